@@ -1,0 +1,160 @@
+# The spatial index that pairs, anchor matching and suppression share: a packed R-tree over columns.
+#
+# Consecutive boxes form leaves, and consecutive nodes form parents, so the tree needs no pointers. It is
+# right in any order, and fast when neighbours in the order are neighbours in space.
+
+cdef enum:
+    LEAF_BITS = 4
+    LEAF = 16  # boxes in a leaf
+    FAN_BITS = 3
+    FAN = 8  # children of a node
+    BLOCK = 128  # boxes under a parent of leaves
+    MAX_LEVELS = 20
+    SIZE_CLASSES = 16
+
+
+cdef ndarray size_classes(const real* corners, Py_ssize_t count):
+    """Class the longer side by powers of 8 around the typical one, so large boxes inflate no small leaf."""
+    cdef ndarray result = new_array(count, cnp.NPY_INT64)
+    cdef int64_t* classes = integers(result)
+    cdef int64_t total = 0, sized = 0
+    for i in range(count):
+        row = row_at(corners, i)
+        classes[i] = bits_of(larger(row.c - row.a, row.d - row.b)) >> 52 & 0x7FF  # the exponent
+        total += classes[i]
+        sized += classes[i] != 0
+    cdef int64_t smallest = (2 * total + sized) // max(2 * sized, 1) - 1 - 3 * 4
+    for i in range(count):
+        classes[i] = min(max(classes[i] - smallest, 0) // 3, SIZE_CLASSES - 1)
+    return result
+
+
+cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group_count=1):
+    """Order by group and size class, then into slabs along x, then along y (sort-tile-recursive packing).
+
+    Only ranks count, so neither an outlier nor the distance from the origin matters.
+    """
+    cdef Py_ssize_t count = length(boxes), start = 0, stop, end, slab_size, slab_count = 0
+    cdef const real* corners = reals(boxes)
+    cdef ndarray keys = new_array(count, cnp.NPY_FLOAT64), sizes = size_classes(corners, count)
+    cdef ndarray slabs = new_array(count, cnp.NPY_INT64)
+    cdef double* centres = doubles(keys)
+    for i in range(count):
+        centres[i] = corners[4 * i] + corners[4 * i + 2]
+    cdef ndarray along_x = grouped(ascending_order(keys), sizes, SIZE_CLASSES)
+    if groups is not None:
+        along_x = grouped(along_x, groups, group_count)
+
+    cdef const int64_t* items = integers(along_x)
+    cdef const int64_t* size_of = integers(sizes)
+    cdef const int64_t* group_of = integers(groups)
+    cdef int64_t* slab_of = integers(slabs)
+    while start < count:
+        stop = start + 1
+        while (stop < count and size_of[items[stop]] == size_of[items[start]]
+               and (group_of == NULL or group_of[items[stop]] == group_of[items[start]])):
+            stop += 1
+        slab_size = LEAF * (1 + <Py_ssize_t>sqrt((stop - start) // LEAF))
+        while start < stop:
+            end = min(start - start % LEAF + slab_size, stop)  # slabs end where leaves do
+            for i in range(start, end):
+                slab_of[i] = slab_count
+            start, slab_count = end, slab_count + 1
+    for i in range(count):
+        centres[i] = corners[4 * items[i] + 1] + corners[4 * items[i] + 3]
+    return along_x.take(grouped(ascending_order(keys), slabs, slab_count))
+
+
+cdef inline Row joined(Row hull, Row box) noexcept nogil:
+    return Row(smaller(hull.a, box.a), smaller(hull.b, box.b), larger(hull.c, box.c), larger(hull.d, box.d))
+
+
+cdef inline Row hull_of(const Columns* boxes, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Row hull = Row(boxes.x1[first], boxes.y1[first], boxes.x2[first], boxes.y2[first])
+    for i in range(first + 1, first + count):
+        hull = joined(hull, Row(boxes.x1[i], boxes.y1[i], boxes.x2[i], boxes.y2[i]))
+    return hull
+
+
+cdef inline void put_hull(const Columns* hulls, Py_ssize_t i, Row hull) noexcept nogil:
+    hulls.x1[i], hulls.y1[i], hulls.x2[i], hulls.y2[i] = hull.a, hull.b, hull.c, hull.d
+
+
+cdef inline bint touches(const Columns* boxes, Py_ssize_t i, Row box) noexcept nogil:
+    """False wherever the intersection must be 0. A point touches a box that it lies strictly inside."""
+    return (boxes.x1[i] < box.c) & (box.a < boxes.x2[i]) & (boxes.y1[i] < box.d) & (box.b < boxes.y2[i])
+
+
+cdef inline Row corners_of(Box box) noexcept nogil:
+    return Row(box.x1, box.y1, box.x2, box.y2)
+
+
+@cython.final
+cdef class Index:
+    """Boxes in the given order, or rearranged by `order`. Never written after it is built."""
+
+    cdef readonly ndarray order
+    cdef readonly Py_ssize_t count
+    cdef ndarray storage
+    cdef const int64_t* items  # `order`, or NULL
+    cdef Columns boxes
+    cdef Columns hulls[MAX_LEVELS]  # level 0 is the leaves
+
+    def __cinit__(self, ndarray boxes, bint angled, ndarray order=None):
+        cdef ndarray arranged = boxes if order is None else boxes.take(order, 0)
+        self.order, self.items, self.count = order, integers(order), length(arranged)
+        cdef Py_ssize_t padded = steps_of(self.count, LEAF) * LEAF
+        cdef Py_ssize_t pitch = padded + LEAF  # keeps columns from lying a power of two apart
+        self.storage = new_array(6 * pitch + 4 * (padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS), REAL)
+        self.boxes = columns_in(reals(self.storage), pitch)
+        cdef const real* corners = reals(arranged)
+        cdef real* free = reals(self.storage) + 6 * pitch
+        if self.count > 0:
+            with nogil:
+                unpack(corners, self.count, padded, angled, &self.boxes)
+                self.build_hulls(free, padded // LEAF)
+
+    cdef void build_hulls(self, real* free, Py_ssize_t nodes) noexcept nogil:
+        cdef Py_ssize_t padded
+        for level in range(MAX_LEVELS):
+            padded = steps_of(nodes, FAN) * FAN
+            hulls = &self.hulls[level]
+            hulls[0] = Columns(free, free + padded, free + 2 * padded, free + 3 * padded, NULL, NULL)
+            free += 4 * padded
+            for node in range(nodes):
+                if level == 0:
+                    put_hull(hulls, node, hull_of(&self.boxes, node * LEAF, LEAF))
+                else:
+                    put_hull(hulls, node, hull_of(hulls - 1, node * FAN, FAN))
+            for node in range(nodes, padded):
+                put_hull(hulls, node, Row(INFINITY, INFINITY, -INFINITY, -INFINITY))
+            if nodes <= FAN and level > 0:  # level 1, the blocks, always exists
+                return
+            nodes = padded // FAN
+
+    cdef inline int64_t item(self, Py_ssize_t position) noexcept nogil:
+        """The caller's index of the box at a position."""
+        return position if self.items == NULL else self.items[position]
+
+    cdef inline Py_ssize_t block_width(self, Py_ssize_t block) noexcept nogil:
+        """Padding included: a whole number of leaves."""
+        return min(BLOCK, steps_of(self.count, LEAF) * LEAF - block * BLOCK)
+
+    cdef ndarray positions(self):
+        """The inverse of `item`."""
+        cdef ndarray result = new_array(self.count, cnp.NPY_INT64)
+        for position in range(self.count):
+            integers(result)[self.item(position)] = position
+        return result
+
+    @property
+    def blocks(self):
+        return steps_of(self.count, BLOCK)
+
+    def spread(self):
+        """The mean distance around a block's hull: smaller where the order keeps neighbours together."""
+        cdef double total = 0
+        for block in range(steps_of(self.count, BLOCK)):
+            hull = hull_of(&self.hulls[1], block, 1)
+            total += (hull.c - hull.a) + (hull.d - hull.b)
+        return total / max(1, steps_of(self.count, BLOCK))

@@ -1,0 +1,30 @@
+# Every kernel. setup.py builds this file once per instruction set and float width, after
+# float32.pxi or float64.pxi and the shared formulas.
+#
+# Kernels trust their arguments: boxes are checked C-contiguous corners of type `real`, and indices are int64.
+
+include "support.pxi"
+include "reading.pxi"
+include "columns.pxi"
+include "matrix.pxi"
+include "rowwise.pxi"
+include "sorting.pxi"
+include "index.pxi"
+include "search.pxi"
+include "best.pxi"
+include "pairs.pxi"
+include "thresholds.pxi"
+include "nms.pxi"
+include "soft_nms.pxi"
+include "fusion.pxi"
+include "heads.pxi"
+include "shortlist.pxi"
+include "nearest.pxi"
+include "atss.pxi"
+include "predictions.pxi"
+include "simota.pxi"
+include "task_aligned.pxi"
+include "components.pxi"
+include "queries.pxi"
+include "evaluation.pxi"
+include "losses.pxi"

@@ -1,0 +1,110 @@
+# Box losses and their gradients, in one pass.
+
+
+cdef inline void gradient_loop(int code, Loss loss, bint reorder, const real* moving, const real* fixed,
+                               Py_ssize_t count, sink values, sink gradients) noexcept nogil:
+    """The measure, and its gradient by the `moving` corners. Every loss is symmetric, so either side may move."""
+    for i in range(count):
+        given, other = row_at(moving, i), ordered(row_at(fixed, i))
+        corners = ordered(given)
+        a = box_of(corners.a, corners.b, corners.c, corners.d, code == CIOU)
+        b = box_of(other.a, other.b, other.c, other.d, code == CIOU)
+        values[i] = measure(code, a, b)
+        gradient = measure_gradient(measure_slopes(code, loss, a, b), a, b)
+        reordered = before_ordering(gradient, given)
+        put_row(gradients, i, Row(where(reorder, reordered.a, gradient.a), where(reorder, reordered.b, gradient.b),
+                                  where(reorder, reordered.c, gradient.c), where(reorder, reordered.d, gradient.d)))
+
+
+cdef void measure_gradients(Loss loss, bint reorder, const real* moving, const real* fixed, Py_ssize_t count,
+                            real* values, real* gradients) noexcept nogil:
+    if loss.code == IOU:
+        gradient_loop(IOU, loss, reorder, moving, fixed, count, values, gradients)
+    elif loss.code == GIOU:
+        gradient_loop(GIOU, loss, reorder, moving, fixed, count, values, gradients)
+    elif loss.code == DIOU:
+        gradient_loop(DIOU, loss, reorder, moving, fixed, count, values, gradients)
+    else:
+        gradient_loop(CIOU, loss, reorder, moving, fixed, count, values, gradients)
+
+
+cdef void measure_predictions(int code, const real* predicted, const real* targets, Py_ssize_t count,
+                              real* values) noexcept nogil:
+    """The values alone, for at most BAND rows."""
+    cdef real in_order[4 * BAND]
+    cdef real storage[12 * BAND]
+    cdef Columns a = columns_in(storage, BAND), b = columns_in(storage + 6 * BAND, BAND)
+    for i in range(count):
+        put_row(in_order, i, ordered(row_at(predicted, i)))
+    unpack(in_order, count, count, code == CIOU, &a)
+    unpack(targets, count, count, code == CIOU, &b)
+    measure_block(code, &a, 0, PAIRED, &b, 0, count, values, 0)
+
+
+cdef void finish_gradients(Format fmt, const real* factors, Py_ssize_t count, real* gradients) noexcept nogil:
+    """Scale each row, and carry it into the caller's format. A factor of 0 wipes out even NaN."""
+    for i in range(count):
+        for corner in range(4):
+            gradients[4 * i + corner] = where(factors[i] == 0, 0, gradients[4 * i + corner] * factors[i])
+    if not is_xyxy(fmt):
+        for i in range(count):
+            put_row(gradients, i, gradient_in_format(fmt, row_at(gradients, i)))
+
+
+def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, real scale, ndarray by_predicted,
+               ndarray by_targets, /):
+    """Return the weighted loss of each row, and fill the gradients (times `scale`) that are not None.
+
+    The boxes are corners. `by_predicted` is in `fmt`, and `by_targets` by corners.
+    """
+    cdef Loss chosen = Loss(loss.code, loss.logarithmic, loss.through_alpha, loss.unit_diagonal)
+    cdef Format form = format_of(fmt)
+    cdef ndarray result = cnp.PyArray_EMPTY(predicted.ndim - 1, predicted.shape, REAL, 0)
+    cdef const real* all_predicted = reals(predicted)
+    cdef const real* all_targets = reals(targets)
+    cdef const real* all_weights = reals(weights)
+    cdef real* losses = reals(result)
+    cdef real* predicted_gradients = reals(by_predicted)
+    cdef real* target_gradients = reals(by_targets)
+    cdef real values[BAND]
+    cdef real factors[BAND]
+    cdef Py_ssize_t count = row_count(predicted), first, size
+    with nogil:
+        for band in range(steps_of(count, BAND)):
+            first = band * BAND
+            size = min(BAND, count - first)
+            a, b = all_predicted + 4 * first, all_targets + 4 * first
+            if predicted_gradients != NULL:
+                measure_gradients(chosen, True, a, b, size, values, predicted_gradients + 4 * first)
+            if target_gradients != NULL:
+                measure_gradients(chosen, False, b, a, size, values, target_gradients + 4 * first)
+            if predicted_gradients == NULL and target_gradients == NULL:
+                measure_predictions(chosen.code, a, b, size, values)
+            if any_out_of_range(a, size):
+                for i in range(size):
+                    values[i] += taint(row_at(a, i))
+            for i in range(size):
+                losses[first + i] = loss_of(values[i], chosen.logarithmic)
+                factors[i] = scale * loss_slope(values[i], chosen.logarithmic) + (values[i] - values[i])
+            if all_weights != NULL:
+                for i in range(size):
+                    weight = all_weights[first + i]
+                    losses[first + i] = where(weight == 0, 0, weight * losses[first + i])
+                    factors[i] = where(weight == 0, 0, weight * factors[i])
+            if predicted_gradients != NULL:
+                finish_gradients(form, factors, size, predicted_gradients + 4 * first)
+            if target_gradients != NULL:
+                finish_gradients(Format(False, False, False, False), factors, size, target_gradients + 4 * first)
+    return result
+
+
+def smooth_l1_losses(ndarray predicted, ndarray targets, real sigma_squared, /):
+    cdef ndarray result = new_like(predicted)
+    cdef const real* a = reals(predicted)
+    cdef const real* b = reals(targets)
+    cdef real* losses = reals(result)
+    cdef Py_ssize_t count = cnp.PyArray_SIZE(result)
+    with nogil:
+        for i in range(count):
+            losses[i] = smooth_l1(a[i] - b[i], sigma_squared)
+    return result

@@ -1,0 +1,83 @@
+# Task-aligned assignment (Feng et al., 2021), by the rule that ultralytics trains with.
+
+
+@cython.final
+cdef class TaskAligned(Scene):
+    cdef Index predictions
+    cdef real min_size
+    cdef double alpha, beta
+
+    cdef inline Row reach(self, int64_t gt) noexcept nogil:
+        """Where a gt's points may lie: the gt, with any side under `min_size` widened about its centre."""
+        cdef Row box = row_at(self.gts, gt), sized = centred(box_at(self.gts, gt, False))
+        cdef real half = like(0, 0.5) * self.min_size
+        if sized.c < self.min_size:
+            box.a, box.c = sized.a - half, sized.a + half
+        if sized.d < self.min_size:
+            box.b, box.d = sized.b - half, sized.b + half
+        return box
+
+    cdef inline bint is_eligible(self, Row reach, int64_t point) noexcept nogil:
+        return self.holds(reach, point, 1e-9) and self.usable[point]
+
+    cdef void choose(self, int64_t index, Py_ssize_t topk, Shortlist best) noexcept nogil:
+        """Claim a gt's `topk` points by score^alpha * CIoU^beta."""
+        cdef Box gt = box_at(self.gts, index, True)
+        cdef Row reach = self.reach(index)
+        cdef real row[LEAF]
+        cdef real metric, least_overlap = 0
+        cdef Py_ssize_t first, ranked
+        best.reset(topk)
+        for leaf in range(self.points.find_leaves(reach, 0, self.point_count)):
+            first = self.points.leaves[leaf] * LEAF
+            measure_row(CIOU, &gt, &self.predictions.boxes, first, LEAF, row)
+            for point in range(first, min(first + LEAF, self.point_count)):
+                overlap = larger(row[point - first], 0)
+                if overlap < least_overlap or not self.is_eligible(reach, point):
+                    continue
+                metric = <real>(pow(self.score(point, self.labels[index]), self.alpha) * pow(overlap, self.beta))
+                if metric > 0 and -metric < best.cutoff():
+                    best.offer(-metric, point)
+                    if best.size == topk and self.beta > 0:  # scores are at most 1, so CIoU must reach this
+                        least_overlap = <real>(0.999 * pow(-best.cutoff(), 1 / self.beta))
+        # The rule ranks all points. Those left tie at 0, so the lowest indices take the places left.
+        ranked = best.size
+        for point in range(topk if ranked < topk else 0):
+            if not listed(best.items, ranked, point):
+                best.offer(0, point)
+        for place in range(best.size):
+            if self.is_eligible(reach, best.items[place]):
+                claim(self.gt_index, best.items[place], index)
+
+    cdef int64_t closest_gt(self, int64_t point) noexcept nogil:
+        """Among all gts that the point is eligible for, even those that did not claim it."""
+        cdef Box box = column_box(&self.predictions.boxes, point, True)
+        cdef real best = -1
+        cdef int64_t winner = BACKGROUND
+        for gt in range(self.gt_count):
+            if self.is_eligible(self.reach(gt), point):
+                overlap = larger(ciou(box_at(self.gts, gt, True), box), 0)
+                if overlap > best:
+                    best, winner = overlap, gt
+        return winner
+
+    def assign(self, Py_ssize_t topk, double alpha, double beta, real min_size, /):
+        cdef Shortlist best = Shortlist(topk)
+        self.predictions = Index(self.arrays[0], True)
+        self.alpha, self.beta, self.min_size = alpha, beta, min_size
+        with nogil:
+            for index in range(self.gt_count):
+                self.choose(index, topk, best)
+                pulse(&self.points.steps, self.point_count)
+            for point in range(self.point_count):
+                if self.gt_index[point] == CONTESTED:
+                    self.gt_index[point] = self.closest_gt(point)
+                    pulse(&self.points.steps, LEAF * self.gt_count)
+        return self.result
+
+
+cdef inline bint listed(const int64_t* items, Py_ssize_t count, int64_t item) noexcept nogil:
+    for place in range(count):
+        if items[place] == item:
+            return True
+    return False

@@ -1,0 +1,203 @@
+"""The one door for array arguments. It is compiled because a small call is all overhead."""
+
+cimport cython
+cimport numpy as cnp
+from numpy cimport ndarray
+
+import math
+import numbers
+import sys
+
+import numpy as np
+
+from fastiou import _cython, _machine, _messages, _options, _tensors
+
+cnp.import_array()
+
+cdef dict FORMATS = _options.FORMATS, CLAMPS = _options.CLAMPS, MODULES = sys.modules
+cdef object XYXY = _options.XYXY
+cdef object read_float32 = _cython.float32.read_corners, read_float64 = _cython.float64.read_corners
+cdef object STRICT, CLAMP, PREDICTED, UNCHECKED
+STRICT, CLAMP, PREDICTED, UNCHECKED = map(int, _cython.float32.Policy)
+
+# An argument's say in the working dtype. The highest wins, and the odd ones mean float32.
+cdef enum:
+    NO_SAY, EMPTY_SINGLE, EMPTY_DOUBLE, SINGLE, DOUBLE
+
+
+cdef object option(str name, object value, dict table):
+    found = table.get(value) if type(value) is str else None
+    return _options.choose(name, value, table) if found is None else found
+
+
+cpdef tuple broadcast_shape(tuple first, tuple second, str first_name, str second_name):
+    try:
+        return first if first == second else np.broadcast_shapes(first, second)
+    except ValueError:
+        raise ValueError(_messages.no_broadcast(first_name, first, second_name, second)) from None
+
+
+cdef bint is_tensor(value) except -1:
+    torch = MODULES.get("torch")
+    return torch is not None and isinstance(value, getattr(torch, "Tensor", ()))
+
+
+cdef class Prepared:
+    """Boxes that were checked once. A subclass gives their corners as `boxes` and `_corners(dtype)`."""
+
+
+@cython.final
+@cython.freelist(4)
+@cython.no_gc
+cdef class Inputs:
+    """The arrays of one call. Admit all boxes first, which settles the working dtype, and then read them."""
+
+    def __init__(self, fmt="xyxy", inverted="raise"):
+        self.configure(fmt, inverted)
+
+    cdef int configure(self, object fmt, object inverted) except -1:
+        self.fmt, self.clamp = option("fmt", fmt, FORMATS), option("inverted", inverted, CLAMPS)
+        return 0
+
+    @property
+    def dtype(self):
+        return np.float32 if self.is_single() else np.float64
+
+    @property
+    def kernels(self):
+        return _cython.float32 if self.is_single() else _cython.float64
+
+    def without_tensors(self, value):
+        """Tensors become arrays, in nested lists too. The first one decides where the results go."""
+        if isinstance(value, (list, tuple)):
+            return [self.without_tensors(part) for part in value] if _tensors.tensors_among(value) else value
+        if not is_tensor(value):
+            return value
+        if self.device is None or self.device.type == "cpu":
+            self.device = value.device
+        if value.dtype.is_floating_point and value.dtype.itemsize < 4:  # NumPy lacks bfloat16
+            value = value.detach().float()
+        return value.numpy(force=True)
+
+    cpdef ndarray array(self, object value, str name):
+        """Any array-like of real numbers or booleans, as it is."""
+        cdef ndarray array
+        if type(value) is ndarray:
+            array = <ndarray>value
+        else:
+            if isinstance(value, ndarray) and np.ma.is_masked(value):
+                raise ValueError(f"{name} has masked entries; drop or fill them first")
+            value = self.without_tensors(value)
+            try:
+                array = np.asarray(value)
+            except ValueError as error:
+                raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+        if cnp.PyArray_ISINTEGER(array) or cnp.PyArray_ISFLOAT(array) or cnp.PyArray_ISBOOL(array):
+            return array
+        # Data frames with nullable columns, and database rows, arrive as objects.
+        if cnp.PyArray_ISOBJECT(array) and all([
+            isinstance(item, numbers.Number) and not isinstance(item, complex) for item in array.flat
+        ]):
+            try:
+                return array.astype(np.float64)
+            except OverflowError:
+                raise ValueError(f"{name} holds a number too large for float64") from None
+        raise TypeError(_messages.not_numbers(name, value, array))
+
+    cpdef object admit(self, object value, str name, int width=4):
+        """Rows of `width` numbers (any shape for 0), which have a say in the working dtype."""
+        if type(value) is not ndarray and isinstance(value, Prepared) and width == 4:
+            self.admit(value.boxes, name)
+            return value
+        cdef ndarray array = self.array(value, name)
+        cdef int say = NO_SAY
+        cdef bint empty = cnp.PyArray_SIZE(array) == 0
+        if cnp.PyArray_ISFLOAT(array):
+            if array is value or isinstance(value, ndarray) or _tensors.has_own_dtype(value):
+                say = (SINGLE if cnp.PyArray_ITEMSIZE(array) <= 4 else DOUBLE) - 2 * empty
+                self.precision = max(self.precision, say)
+        elif cnp.PyArray_ISBOOL(array):
+            raise TypeError(_messages.booleans(name))
+        if width == 0 or (array.ndim > 1 and array.shape[array.ndim - 1] == width):
+            return array
+        shape = (<object>array).shape
+        if shape in ((width,), (0,), (0, 0)):
+            return array.reshape(0 if empty else 1, width)
+        raise ValueError(_messages.wrong_width(name, shape, width))
+
+    cdef ndarray cast(self, ndarray array):
+        cdef int typenum = cnp.NPY_FLOAT32 if self.is_single() else cnp.NPY_FLOAT64
+        if cnp.PyArray_TYPE(array) == typenum and cnp.PyArray_ISBEHAVED_RO(array):
+            return array
+        if cnp.PyArray_ISFLOAT(array) and cnp.PyArray_ITEMSIZE(array) > (4 if self.is_single() else 8):
+            with np.errstate(over="ignore"):  # what overflows is reported with its row afterwards
+                return array.astype(self.dtype)
+        return array.astype(self.dtype)
+
+    cdef ndarray read(self, object boxes, str name, object policy, object fmt):
+        if type(boxes) is not ndarray:
+            return boxes._corners(self.dtype)
+        result = (read_float32 if self.is_single() else read_float64)(self.cast(<ndarray>boxes), fmt, policy)
+        if type(result) is int:
+            raise ValueError(_messages.bad_box(name, boxes, result, fmt, self.dtype, self.kernels.limit))
+        return <ndarray>result
+
+    cpdef ndarray corners(self, object boxes, str name):
+        """Admitted boxes as checked, C-contiguous corners: the caller's own array, if it is that already."""
+        return self.read(boxes, name, CLAMP if self.clamp else STRICT, self.fmt)
+
+    def predictions(self, boxes):
+        """Like `corners`, but negative sides are clamped and nothing is refused."""
+        return self.read(boxes, "", PREDICTED, self.fmt)
+
+    def unchecked_corners(self, boxes):
+        return self.read(boxes, "", UNCHECKED, self.fmt)
+
+    def numbers(self, array):
+        """An admitted array, C-contiguous in the working dtype, and otherwise as it is."""
+        return np.asarray(self.cast(array) if type(array) is ndarray else array._corners(self.dtype), order="C")
+
+    def one_set(self, boxes, str name):
+        """Refuse the batch axes that a function for one image cannot take."""
+        if type(boxes) is ndarray and (<ndarray>boxes).ndim != 2:
+            raise ValueError(
+                f"{name} must be the rows of one image, with two axes; got shape {boxes.shape}. Loop over a batch."
+            )
+        return boxes
+
+    def box_sets(self, **named):
+        """Admit and read (N, 4) boxes by argument name."""
+        admitted = [(self.one_set(self.admit(value, name), name), name) for name, value in named.items()]
+        return [self.corners(boxes, name) for boxes, name in admitted]
+
+    cpdef object output(self, object array):
+        """A result as the caller gets it: a tensor on the inputs' device, if there was a tensor."""
+        if self.device is None:
+            return array
+        tensor = MODULES["torch"].from_numpy(array if type(array) is ndarray else np.asarray(array))
+        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+
+    def outputs(self, record, *arrays):
+        """A named tuple of results."""
+        return tuple.__new__(record, arrays if self.device is None else [self.output(part) for part in arrays])
+
+
+def aligned(ndarray first, ndarray second, str first_name, str second_name):
+    """Broadcast rows for a kernel that repeats a shorter side. Returns both, and the common leading shape."""
+    cdef tuple first_shape = (<object>first).shape[:first.ndim - 1]
+    cdef tuple second_shape = (<object>second).shape[:second.ndim - 1]
+    if first_shape == second_shape:
+        return first, second, first_shape
+    shape = broadcast_shape(first_shape, second_shape, first_name, second_name)
+    _machine.require_memory(
+        math.prod(shape) * 4 * first.itemsize, f"Broadcasting to {shape} rows", "Check the shapes, or work in parts."
+    )
+    return repeatable(first, first_shape, shape), repeatable(second, second_shape, shape), shape
+
+
+cdef ndarray repeatable(ndarray rows, tuple own, tuple shape):
+    while own and own[0] == 1:
+        own = own[1:]
+    if own == shape[len(shape) - len(own):]:
+        return rows
+    return np.ascontiguousarray(np.broadcast_to(rows, (*shape, rows.shape[rows.ndim - 1])))

@@ -1,0 +1,70 @@
+"""When torch does the arithmetic in place of the compiled kernels. torch is never imported from here first."""
+
+import sys
+from typing import Any
+
+from fastiou import _threads
+
+
+def tensors_among(*values: Any) -> list[Any]:
+    """The tensors, including those in nested lists."""
+    tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
+    found: list[Any] = []
+    if tensor_type is None:
+        return found
+    for value in values:
+        if isinstance(value, tensor_type):
+            found.append(value)
+        elif isinstance(value, (list, tuple)) and len(value) > 0 and _starts_with(value, tensor_type):
+            found += tensors_among(*value)
+    return found
+
+
+def _starts_with(value: Any, tensor_type: type) -> bool:
+    """Only the first row is searched, so that a long list of numbers costs nothing."""
+    if isinstance(value[0], (list, tuple)):
+        return len(value[0]) > 0 and _starts_with(value[0], tensor_type)
+    return any(isinstance(item, tensor_type) for item in value[:4])
+
+
+def has_own_dtype(value: Any) -> bool:
+    """False for plain numbers and nested lists of them, which follow the other side. True for lists of arrays."""
+    while isinstance(value, (list, tuple)):
+        if len(value) == 0:
+            return False
+        value = value[0]
+    return hasattr(value, "__len__")
+
+
+def is_opaque(tensors: list[Any]) -> bool:
+    """Whether the values must stay unread: they are on another device, or a trace or a transform follows them."""
+    torch = sys.modules["torch"]
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return True
+    for tensor in tensors:
+        if not tensor.is_cpu or torch.func.debug_unwrap(tensor, recurse=False) is not tensor:
+            return True
+    return False
+
+
+def wants_gradient(tensors: list[Any]) -> bool:
+    return sys.modules["torch"].is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
+def has_tangent(tensors: list[Any]) -> bool:
+    """Forward-mode gradients do not set `requires_grad`."""
+    unpack = sys.modules["torch"].autograd.forward_ad.unpack_dual
+    return any(unpack(tensor).tangent is not None for tensor in tensors)
+
+
+def needs_torch(*values: Any) -> bool:
+    tensors = tensors_among(*values)
+    return len(tensors) > 0 and (is_opaque(tensors) or wants_gradient(tensors) or has_tangent(tensors))
+
+
+def backend() -> Any:
+    if sys.modules["torch"].compiler.is_compiling():  # it can follow an import statement, but not a lock
+        from fastiou import _torch
+
+        return _torch
+    return _threads.load("fastiou._torch")
