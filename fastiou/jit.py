@@ -1,0 +1,72 @@
+"""The measures as functions of two boxes, for your own `numba.njit` code. Needs Numba.
+
+There is one for each kind: `iou`, `giou`, `diou`, `ciou`, `ioa` and `ios`. A box is any four xyxy numbers that
+can be indexed, such as an array's row or a tuple. Values are not checked. The result equals `pairwise`'s to the
+bit, and its dtype follows the same rule, unless the caller is compiled with `fastmath`.
+
+>>> import numba
+>>> @numba.njit
+... def first_above(boxes, box, threshold):
+...     for i in range(len(boxes)):
+...         if fastiou.jit.ciou(boxes[i], box) > threshold:
+...             return i
+...     return -1
+>>> first_above(np.array([[9.0, 9, 12, 12], [0, 0, 4, 4]]), (0, 0, 4, 3), 0.5)
+1
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastiou import _numba  # first, for its advice where Numba is missing
+
+# isort: split
+import numba
+
+from fastiou._formulas import box_of, measure
+from fastiou._options import KINDS
+
+__all__ = list(KINDS)
+
+
+def _working_type(a: Any, b: Any) -> Any:
+    parts = [part for box in (a, b) for part in (box if isinstance(box, numba.types.BaseTuple) else [box.dtype])]
+    widths = [part.bitwidth for part in parts if isinstance(part, numba.types.Float)]
+    return numba.float32 if widths and max(widths) <= 32 else numba.float64
+
+
+def _corners(a: Any, b: Any) -> Any:
+    """Both boxes as tuples of the working type. It exists only in compiled code."""
+    raise NotImplementedError
+
+
+@_numba.overload(_corners, jit_options={"forceinline": True}, strict=False)
+def _compile_corners(a: Any, b: Any) -> Any:
+    real = _working_type(a, b)
+    return lambda a, b: (
+        (real(a[0]), real(a[1]), real(a[2]), real(a[3])),
+        (real(b[0]), real(b[1]), real(b[2]), real(b[3])),
+    )
+
+
+def _function_for(name: str) -> Callable[[Any, Any], float]:
+    code, angled = KINDS[name].code, KINDS[name].angled
+
+    def function(box_a: Any, box_b: Any) -> float:
+        if len(box_a) != 4 or len(box_b) != 4:
+            raise ValueError("a box must have 4 numbers; if the others are a score or a class, pass box[:4]")
+        a, b = _corners(box_a, box_b)
+        return measure(code, box_of(a[0], a[1], a[2], a[3], angled), box_of(b[0], b[1], b[2], b[3], angled))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"The `{name}` of two xyxy boxes."
+    return numba.njit(error_model="numpy", forceinline=True)(function)
+
+
+_FUNCTIONS = {name: _function_for(name) for name in KINDS}
+
+
+def __getattr__(name: str) -> Callable[[Any, Any], float]:
+    if name not in _FUNCTIONS:
+        raise AttributeError(f"fastiou.jit has no measure {name!r}; it has {', '.join(_FUNCTIONS)}")
+    return _FUNCTIONS[name]
