@@ -1,0 +1,9 @@
+"""The shared formulas on torch operations, for gradients, other devices and `torch.compile`.
+
+Loaded only once the caller has passed a tensor, so torch is already imported.
+"""
+
+from fastiou._torch.boxes import area, clip, code, convert, paired, pairwise
+from fastiou._torch.losses import box_loss, smooth_l1_loss
+
+__all__ = ["area", "box_loss", "clip", "code", "convert", "paired", "pairwise", "smooth_l1_loss"]

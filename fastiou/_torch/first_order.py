@@ -1,0 +1,50 @@
+"""A gradient that holds CIoU's α constant is the derivative of nothing, so it must not be differentiated."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastiou._records import Row
+
+
+class _Refusal(torch.autograd.Function):
+    """Passes a gradient on, tied to the coordinates that it depends on."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(gradient: Tensor, source: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> None:
+        raise RuntimeError(
+            "CIoU with α held constant has no second derivative; use box_loss(..., ciou_gradient='full')"
+        )
+
+
+class _FirstOrderOnly(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(value: Tensor) -> Tensor:
+        return value.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _Refusal.apply(gradient, *ctx.saved_tensors) if torch.is_grad_enabled() else gradient
+
+
+def first_order_only(corners: Row) -> Row:
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not corners.a.requires_grad:
+        return corners  # compiled code refuses a second derivative by itself
+    return Row(*_FirstOrderOnly.apply(torch.stack(corners)).unbind(0))

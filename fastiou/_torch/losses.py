@@ -1,0 +1,112 @@
+"""Losses on tensors: the compiled kernel under autograd on the CPU, and the shared formulas elsewhere."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastiou import _box_loss, _tensors
+from fastiou._box_loss import Settings
+from fastiou._formulas import CIOU
+from fastiou._torch.first_order import first_order_only
+from fastiou._torch.inputs import TensorInputs, broadcast
+from fastiou._torch.primitives import authors_formulas, formulas, full_formulas
+
+
+def _by_formulas(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
+    inputs = TensorInputs(pred, target, weights, fmt=settings.fmt, inverted=settings.inverted)
+    predicted, targets = inputs.admit(pred, "pred"), inputs.admit(target, "target")
+    rows = broadcast(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
+    predicted, targets = inputs.placed(predicted), inputs.placed(targets)
+    if weights is not None:
+        weights = inputs.placed(inputs.tensor(weights, "weights"))
+        weights = weights.reshape(_box_loss.weight_shape(tuple(weights.shape), rows))
+        # Multiplying by 0 would not stop a NaN, in the loss or in the gradient.
+        counted = (weights != 0).unsqueeze(-1)
+        predicted, targets = torch.where(counted, predicted, 0), torch.where(counted, targets, 0)
+    a, b = inputs.unchecked_corners(pred, predicted), inputs.corners(target, targets, "target")
+
+    loss = settings.loss
+    angled = loss.code == CIOU
+    if angled and not loss.through_alpha:
+        a, b = first_order_only(a), first_order_only(b)
+    text = full_formulas if loss.through_alpha else authors_formulas if loss.unit_diagonal else formulas
+    values = text.measure(loss.code, text.box_of(*text.ordered(a), angled), text.box_of(*b, angled))
+    losses = text.loss_of(values, loss.logarithmic) * (1 + formulas.taint(a))
+    if weights is not None:
+        losses = torch.where(weights != 0, weights * losses, 0)
+    if settings.reduction == "none":
+        return losses
+    return losses.sum() if settings.reduction == "sum" else losses.sum() / max(losses.numel(), 1)
+
+
+class _CompiledLoss(torch.autograd.Function):
+    """The forward pass computes the gradients too, so the backward pass only scales them."""
+
+    @staticmethod
+    def forward(ctx: Any, pred: Tensor, target: Any, weights: Any, settings: Settings) -> Tensor:
+        result = _box_loss.evaluate(pred, target, weights, settings, *ctx.needs_input_grad[:2])
+        gradients = [None if part is None else torch.from_numpy(part) for part in result[2:]]
+        ctx.settings = settings
+        ctx.plain = [None if isinstance(part, Tensor) else part for part in (target, weights)]
+        ctx.save_for_backward(
+            *gradients, pred, *[part if isinstance(part, Tensor) else None for part in (target, weights)]
+        )
+        return result.inputs.output(result.loss)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        by_pred, by_target, pred, *others = ctx.saved_tensors
+        if torch.is_grad_enabled():  # a second derivative may follow, and needs a graph
+            target, weights = (plain if saved is None else saved for saved, plain in zip(others, ctx.plain, strict=True))
+            # Views tell the two arguments apart, should they be one tensor.
+            sides = [side.view_as(side) if isinstance(side, Tensor) else side for side in (pred, target)]
+            wanted = [side for side, needed in zip(sides, ctx.needs_input_grad, strict=False) if needed]
+            loss = _by_formulas(sides[0], sides[1], weights, ctx.settings)
+            found = iter(torch.autograd.grad(loss, wanted, upstream, create_graph=True))
+            return tuple(next(found) if needed else None for needed in ctx.needs_input_grad)
+        factor = upstream.unsqueeze(-1) if upstream.ndim else upstream
+        # Autograd itself sums over broadcast axes and restores each argument's dtype.
+        return None if by_pred is None else by_pred * factor, None if by_target is None else by_target * factor, None, None
+
+
+def _suits_kernel(pred: Any, target: Any, weights: Any, settings: Settings) -> bool:
+    if not isinstance(pred, Tensor):
+        return False
+    tensors, others = _tensors.tensors_among(pred, target, weights), _tensors.tensors_among(weights)
+    if _tensors.is_opaque(tensors) or _tensors.has_tangent(tensors) or pred.numel() == 0:
+        return False
+    if not isinstance(target, Tensor):
+        others += _tensors.tensors_among(target)
+    elif (settings.fmt, settings.inverted) != ("xyxy", "raise"):  # the kernel's is by plain corners
+        others.append(target)
+    return not (others and _tensors.wants_gradient(others))
+
+
+def box_loss(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
+    if _suits_kernel(pred, target, weights, settings):
+        return _CompiledLoss.apply(pred, target, weights, settings)
+    return _by_formulas(pred, target, weights, settings)
+
+
+def smooth_l1_loss(
+    pred: Any, target: Any, positive: Any, sigma: float, reduction: str, check_shapes: Callable[..., None]
+) -> Tensor:
+    inputs = TensorInputs(pred, target, positive)
+    predicted, targets = inputs.admit(pred, "pred", 0), inputs.admit(target, "target", 0)
+    predicted, targets = inputs.placed(predicted), inputs.placed(targets)
+    flags = None if positive is None else inputs.placed(inputs.tensor(positive, "positive"), torch.bool)
+    check_shapes(tuple(predicted.shape), tuple(targets.shape), None if flags is None else tuple(flags.shape))
+    size, rows = predicted.numel(), math.prod(predicted.shape[:-1])
+    if flags is not None and reduction != "none" and not inputs.opaque:
+        predicted, targets = predicted[flags], targets[flags]  # far fewer rows, but their number must be read
+    elif flags is not None:
+        predicted, targets = (torch.where(flags.unsqueeze(-1), side, 0) for side in (predicted, targets))
+    losses = torch.nn.functional.smooth_l1_loss(
+        predicted, targets, reduction="none" if reduction == "none" else "sum", beta=1 / sigma**2
+    )
+    if reduction == "per_positive":
+        return losses / (max(rows, 1) if flags is None else flags.sum().clamp(min=1))
+    return losses / max(size, 1) if reduction == "mean" else losses
