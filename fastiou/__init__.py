@@ -1,0 +1,94 @@
+"""Fast box overlaps, anchor matching, suppression and box losses.
+
+Every function takes array-likes or torch tensors, in the format that `fmt` names. See `pairwise` first.
+"""
+
+from typing import TYPE_CHECKING
+
+from fastiou import _cython, _threads  # noqa: F401  (first, for its advice where the kernels are not built)
+
+# isort: split
+from fastiou._machine import TooLargeError
+from fastiou.anchors import Anchors
+from fastiou.assign.adaptive import SoftMatch, match_atss, match_simota, match_task_aligned
+from fastiou.assign.match import BACKGROUND, IGNORED, Match
+from fastiou.assign.shapes import ShapeMatch, match_shapes
+from fastiou.assign.targets import Sample, Targets, assign_targets, sample_anchors
+from fastiou.assign.thresholds import match_anchors
+from fastiou.boxes import area, clip, convert
+from fastiou.coders import decode_deltas, decode_distances, encode_deltas, encode_distances
+from fastiou.config import show_config
+from fastiou.grids import Points, grid_anchors, grid_points
+from fastiou.losses import LossAndGrad, box_loss, box_loss_and_grad, smooth_l1_loss
+from fastiou.matching.evaluation import DetectionMatch, match_detections
+from fastiou.matching.queries import match_queries
+from fastiou.matching.tracks import Matches, match_boxes
+from fastiou.overlap import BestMatch, Pairs, best_match, overlapping_pairs, paired, pairwise
+from fastiou.suppression.candidates import Detections
+from fastiou.suppression.fusion import fuse_boxes
+from fastiou.suppression.greedy import Groups, merge_boxes, nms, nms_groups
+from fastiou.suppression.heads import postprocess
+from fastiou.suppression.soft import Rescored, soft_nms
+
+__all__ = [
+    "TooLargeError",
+    "Anchors",
+    "SoftMatch",
+    "match_atss",
+    "match_simota",
+    "match_task_aligned",
+    "BACKGROUND",
+    "IGNORED",
+    "Match",
+    "ShapeMatch",
+    "match_shapes",
+    "Sample",
+    "Targets",
+    "assign_targets",
+    "sample_anchors",
+    "match_anchors",
+    "area",
+    "clip",
+    "convert",
+    "decode_deltas",
+    "decode_distances",
+    "encode_deltas",
+    "encode_distances",
+    "show_config",
+    "Points",
+    "grid_anchors",
+    "grid_points",
+    "LossAndGrad",
+    "box_loss",
+    "box_loss_and_grad",
+    "smooth_l1_loss",
+    "DetectionMatch",
+    "match_detections",
+    "match_queries",
+    "Matches",
+    "match_boxes",
+    "BestMatch",
+    "Pairs",
+    "best_match",
+    "overlapping_pairs",
+    "paired",
+    "pairwise",
+    "Detections",
+    "fuse_boxes",
+    "Groups",
+    "merge_boxes",
+    "nms",
+    "nms_groups",
+    "postprocess",
+    "Rescored",
+    "soft_nms",
+]
+
+if TYPE_CHECKING:
+    from fastiou import jit as jit
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "jit":  # loaded on first use, because it imports Numba
+            return _threads.load("fastiou.jit")
+        raise AttributeError(f"module 'fastiou' has no attribute {name!r}")

@@ -1,0 +1,120 @@
+"""Anchors that are checked and indexed once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastiou import _columns
+from fastiou._inputs import Inputs, Prepared
+from fastiou._options import integer, items_of
+from fastiou._types import Array, Data
+
+# Sorting must tighten the index by this factor to repay writing results out of order.
+_WORTH_SORTING = 6
+
+
+def _frozen(array: Array) -> Array:
+    """A copy whose memory nobody can make writable again."""
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+class Anchors(Prepared):
+    """Boxes (N, 4), checked and indexed once. Immutable, picklable, and safe to share between threads.
+
+    Any function that takes boxes takes these, whatever its own `fmt`. `level_sizes` counts the anchors of
+    each pyramid level, which must be stored one level after another; by default there is one level.
+
+    >>> anchors = fastiou.Anchors([[5, 5, 10, 10]], fmt="cxcywh")
+    >>> anchors.boxes
+    array([[ 0.,  0., 10., 10.]])
+    """
+
+    __slots__ = ("_boxes", "_derived", "_level_sizes")
+
+    def __init__(
+        self,
+        boxes: Data[Any],
+        *,
+        level_sizes: Sequence[int] | None = None,
+        fmt: str = "xyxy",
+        inverted: str = "raise",
+    ) -> None:
+        self._boxes = _frozen(Inputs(fmt, inverted).box_sets(boxes=boxes)[0])
+        if level_sizes is None and isinstance(boxes, Anchors):
+            level_sizes = boxes.level_sizes
+        self._level_sizes = checked_level_sizes(level_sizes, len(self._boxes))
+        # Indexes and widened copies. Two threads may both compute one, which is harmless and needs no lock.
+        self._derived: dict[Any, Any] = {}
+        self._index(self._boxes.dtype.type)
+
+    @property
+    def boxes(self) -> Array:
+        """The read-only corners (N, 4), in xyxy."""
+        return self._boxes.view()
+
+    @property
+    def level_sizes(self) -> tuple[int, ...]:
+        """The number of anchors on each level."""
+        return self._level_sizes
+
+    def to_numpy(self) -> Array:
+        """A writable copy of `boxes`."""
+        return self._boxes.copy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._boxes, dtype) if copy else np.asarray(self.boxes, dtype)
+
+    def __len__(self) -> int:
+        return len(self._boxes)
+
+    def __repr__(self) -> str:
+        return f"<Anchors: {len(self)} {self._boxes.dtype} boxes, level_sizes={self._level_sizes}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Users store pickles, so `_restore` must keep its name, its module and its arguments.
+        return _restore, (self._boxes, self._level_sizes)
+
+    def _corners(self, dtype: Any) -> Array:
+        if dtype == self._boxes.dtype:
+            return self._boxes
+        if dtype not in self._derived:
+            self._derived[dtype] = self._boxes.astype(dtype)
+        return self._derived[dtype]
+
+    def _index(self, dtype: Any) -> Any:
+        if ("boxes", dtype) not in self._derived:
+            self._derived["boxes", dtype] = tightest_index(self._corners(dtype), angled=True)
+        return self._derived["boxes", dtype]
+
+    def _centre_index(self, dtype: Any) -> Any:
+        if ("centres", dtype) not in self._derived:
+            self._derived["centres", dtype] = centre_index(self._corners(dtype))
+        return self._derived["centres", dtype]
+
+
+def _restore(boxes: Array, level_sizes: tuple[int, ...]) -> Anchors:
+    return Anchors(boxes, level_sizes=level_sizes)
+
+
+def checked_level_sizes(level_sizes: Sequence[int] | None, count: int) -> tuple[int, ...]:
+    if level_sizes is None:
+        return (count,)
+    sizes = tuple(integer("level_sizes", size) for size in items_of("level_sizes", level_sizes))
+    if sum(sizes) != count:
+        raise ValueError(f"level_sizes {sizes} add up to {sum(sizes)}, but there are {count} anchors")
+    return sizes
+
+
+def tightest_index(corners: Array, angled: bool) -> Any:
+    """Keep a grid's own order, in which results are written fastest, and sort any other."""
+    kernels = _columns.kernels_for(corners)
+    as_given = kernels.Index(corners, angled)
+    rearranged = kernels.Index(corners, angled, kernels.spatial_order(corners))
+    return rearranged if as_given.spread() > _WORTH_SORTING * rearranged.spread() else as_given
+
+
+def centre_index(rows: Array) -> Any:
+    """An index of points (N, 2), or of the centres of corners (N, 4), in the given order."""
+    kernels = _columns.kernels_for(rows)
+    return kernels.Index(kernels.point_boxes(rows), False)

@@ -1,0 +1,110 @@
+"""YOLO's matching of gts to anchor shapes and grid cells."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from fastiou import _columns, _dense
+from fastiou._inputs import Inputs
+from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number
+from fastiou._types import Array, Data, Out
+from fastiou.assign.match import GroundTruth
+from fastiou.coders import checked_points
+from fastiou.grids import pyramid
+
+
+class ShapeMatch(NamedTuple, Generic[Out]):
+    """One entry for each positive, all int64, sorted by gt, level, shape, row and column."""
+
+    gt_index: Out
+    level: Out
+    shape: Out
+    """The index of the shape within its level."""
+    row: Out
+    column: Out
+    unmatched_gt: Out
+
+
+def _from_origin(sizes: Array) -> Array:
+    return np.hstack([np.zeros_like(sizes), sizes])
+
+
+def _with_neighbours(entries: Array, centres: Array, extents: Array) -> list[Array]:
+    """Add the cell across the nearer edge on each axis. A centre exactly mid-cell has no nearer edge."""
+    parts = [entries]
+    for axis, field in ((0, 4), (1, 3)):
+        position, cell = centres[:, axis], entries[:, field]
+        within = position - cell
+        before = (within < 0.5) & (position > 1)
+        after = (within > 0.5) & (position < extents[:, axis] - 1)
+        for chosen, step in ((before, -1), (after, 1)):
+            moved = entries[chosen]
+            moved[:, field] += step
+            parts.append(moved)
+    return parts
+
+
+def match_shapes(
+    shapes: Sequence[Any] | Array,
+    gt_boxes: Data[Out],
+    *,
+    image_size: Sequence[int] | None = None,
+    feature_sizes: Sequence[Sequence[int]] | None = None,
+    strides: Sequence[Any] | None = None,
+    rule: str = "iou",
+    max_ratio: float = 4.0,
+    neighbours: bool = True,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> ShapeMatch[Out]:
+    """Match gts to anchor shapes, in the cell that holds the gt's centre (or the nearest cell of the grid).
+
+    The levels are given as for `grid_anchors`. Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        shapes: For each level, its (width, height) shapes in pixels.
+        rule: `iou` (YOLOv3) gives a gt the one shape, over all levels, with the best IoU when centres are
+            aligned. As in Darknet, a later gt displaces an earlier one from the same place.
+            `ratio` (YOLOv5) gives it every shape whose sides are within a factor of `max_ratio` (exclusive)
+            of its own. Several gts may then share a place.
+        neighbours: With `ratio`, also use the two adjacent cells that are nearest to the centre.
+
+    >>> shapes = [[(10, 13), (33, 23)], [(62, 45)]]
+    >>> match = fastiou.match_shapes(shapes, [[10, 10, 40, 30]], image_size=(64, 64), strides=[8, 16])
+    >>> match.level, match.shape, match.row, match.column
+    (array([0]), array([1]), array([2]), array([3]))
+    """
+    inputs, levels = Inputs(fmt, inverted), pyramid(image_size, feature_sizes, strides)
+    by_ratio, max_ratio = choose("rule", rule, {"iou": False, "ratio": True}), number("max_ratio", max_ratio, 1)
+    given = [
+        inputs.one_set(inputs.admit(level, "shapes", 2), "shapes") for level in items_of("shapes", shapes, len(levels))
+    ]
+    gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
+    sizes = checked_points(inputs, np.concatenate(given), "shapes")
+    _columns.refuse("shapes", sizes, sizes <= 0, "be positive widths and heights")
+    places = np.array([(level, i) for level, part in enumerate(given) for i in range(len(part))], np.int64)
+    centres, gt_sizes = np.hsplit(inputs.kernels.convert(gts.corners, XYXY, FORMATS["cxcywh"]), 2)
+
+    if by_ratio:
+        with np.errstate(over="ignore"):
+            ratios = np.maximum(gt_sizes[:, None] / sizes, sizes / gt_sizes[:, None])
+        gt, shape = np.nonzero(ratios.max(axis=2) < max_ratio)
+    else:
+        boxes = _from_origin(gt_sizes)
+        best = _dense.best_partners(inputs.kernels, KINDS["iou"], boxes, boxes, _from_origin(sizes))[0]
+        gt = np.flatnonzero(best >= 0)
+        shape = best[gt]
+    place = places.reshape(-1, 2)[shape]
+    grids = np.array(levels, inputs.dtype)[place[:, 0]]
+    extents = grids[:, 1::-1]
+    centres = np.clip(centres[gt] / grids[:, 2:], 0, extents)
+    cells = np.minimum(centres, extents - 1).astype(np.int64)
+    entries = np.column_stack([gt if gts.indices is None else gts.indices[gt], place, cells[:, ::-1]])
+
+    if not by_ratio:
+        entries = entries[::-1][np.unique(entries[::-1, 1:], axis=0, return_index=True)[1]]
+    elif neighbours:
+        entries = np.concatenate(_with_neighbours(entries, centres, extents))
+    fields = np.ascontiguousarray(entries[np.lexsort(entries.T[::-1])].T)
+    return inputs.outputs(ShapeMatch, *fields, gts.unmatched(fields[0]))

@@ -1,0 +1,151 @@
+"""From a match to the arrays that a loss takes."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from fastiou import _columns
+from fastiou._codings import ENCODE_DELTAS, ENCODE_DISTANCES
+from fastiou._inputs import Inputs
+from fastiou._options import XYXY, choose, integer, number
+from fastiou._records import Coder
+from fastiou._types import Data, Out
+from fastiou.anchors import Anchors, checked_level_sizes
+from fastiou.assign.match import BACKGROUND, read_gt_index
+from fastiou.coders import UNIT_WEIGHTS, checked_points, checked_weights, code_rows
+from fastiou.grids import Points
+
+_CODERS = {"deltas": Coder(ENCODE_DELTAS), "distances": Coder(ENCODE_DISTANCES), "boxes": None}
+
+
+class Targets(NamedTuple, Generic[Out]):
+    """What each anchor is to predict."""
+
+    labels: Out
+    """(N,) int64: the gt's label, the background value, or `IGNORED`."""
+    boxes: Out
+    """(N, 4): the encoded gt of each positive, and 0 elsewhere."""
+    positive: Out
+    """(N,) bool."""
+    num_positive: int
+
+    def split(self, level_sizes: Sequence[int]) -> "list[Targets[Out]]":
+        """One `Targets` for each level, as views. Pass the `level_sizes` of the anchors or points."""
+        arrays: Any = self[:3]
+        parts, start = [], 0
+        for size in checked_level_sizes(level_sizes, len(arrays[0])):
+            labels, boxes, positive = (array[start : start + size] for array in arrays)
+            parts.append(Targets(labels, boxes, positive, int(positive.sum())))
+            start += size
+        return parts
+
+
+class Sample(NamedTuple, Generic[Out]):
+    """The ascending int64 indices of the anchors drawn."""
+
+    positive: Out
+    negative: Out
+
+
+def assign_targets(
+    match: tuple[Data[Out], ...],
+    anchors: Anchors | Points | Data[Out],
+    gt_boxes: Data[Out],
+    gt_labels: Data[Out],
+    *,
+    coder: str | None = None,
+    weights: Sequence[float] = UNIT_WEIGHTS,
+    background: int = BACKGROUND,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Targets[Out]:
+    """Class labels and encoded boxes for every anchor, from any assigner's `Match`.
+
+    Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        anchors: The anchors (N, 4) or the points (N, 2) that were matched.
+        gt_labels: (G,) whole numbers. A matched gt's must not be negative, which would mark padding.
+        coder: `deltas` (the default for anchors), `distances` (the default for points; from an anchor's
+            centre), or `boxes` for the gt itself in `fmt`, as IoU losses want it.
+        weights: As for `encode_deltas`.
+        background: The label of background anchors, such as 0 or the number of classes.
+
+    >>> anchors, gts = [[0, 0, 10, 10], [20, 0, 30, 10]], [[1, 0, 11, 10]]
+    >>> targets = fastiou.assign_targets(fastiou.match_anchors(anchors, gts), anchors, gts, [7])
+    >>> targets.labels, targets.boxes[0], targets.num_positive
+    (array([ 7, -1]), array([0.1, 0. , 0. , 0. ]), 1)
+    """
+    inputs, scale = Inputs(fmt, inverted), checked_weights(weights)
+    background = integer("background", background, -(2**63))
+    gt_index = read_gt_index(inputs, match)
+    given = anchors.xy if isinstance(anchors, Points) else anchors
+    on_points = not isinstance(given, Anchors) and inputs.array(given, "anchors").shape[-1:] == (2,)
+    admitted = inputs.one_set(inputs.admit(given, "anchors", 2 if on_points else 4), "anchors")
+    (gts,) = inputs.box_sets(gt_boxes=gt_boxes)
+    references = checked_points(inputs, admitted, "anchors") if on_points else inputs.corners(admitted, "anchors")
+    classes = _columns.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
+    chosen = choose("coder", ("distances" if on_points else "deltas") if coder is None else coder, _CODERS)
+    if on_points and chosen == _CODERS["deltas"]:
+        raise ValueError("coder='deltas' needs anchor boxes (N, 4); got points")
+    if len(gt_index) != len(references):
+        raise ValueError(f"match is for {len(gt_index)} anchors, but anchors has {len(references)} rows")
+
+    positive = gt_index >= 0
+    rows = np.flatnonzero(positive)
+    matched = gt_index[rows]
+    if matched.max(initial=-1) >= len(gts):
+        raise ValueError(f"match refers to gt {matched.max()}, but gt_boxes has {len(gts)} rows")
+    if classes.min(initial=0) < 0:
+        in_use = np.bincount(matched, minlength=len(gts)) > 0
+        _columns.refuse(
+            "gt_labels", classes, in_use & (classes < 0), "not be negative for a matched gt (drop padding first)"
+        )
+    labels = gt_index.astype(np.int64)
+    if background != BACKGROUND:
+        np.copyto(labels, background, where=gt_index == BACKGROUND)
+    labels[rows] = classes[matched]
+
+    if chosen is None:
+        encoded = inputs.kernels.convert(gts, XYXY, inputs.fmt).take(matched, 0)
+    else:
+        bases = references.take(rows, 0)
+        if chosen.code == ENCODE_DISTANCES:
+            bases = inputs.kernels.point_boxes(bases)
+        encoded = code_rows(inputs, chosen, scale, gts.take(matched, 0), bases, ("gt_boxes", "anchors"))
+    boxes = np.zeros((len(gt_index), 4), inputs.dtype)
+    boxes[rows] = encoded
+    return Targets(inputs.output(labels), inputs.output(boxes), inputs.output(positive), len(rows))
+
+
+def sample_anchors(
+    match: tuple[Data[Out], ...],
+    *,
+    size: int = 256,
+    positive_fraction: float = 0.5,
+    rng: "np.random.Generator | int | None" = None,
+) -> Sample[Out]:
+    """Draw up to ⌊size × positive_fraction⌋ positives, and background anchors to make up `size`.
+
+    `rng` is a NumPy `Generator` or a seed. With None, each call takes fresh entropy from the system, so forked
+    workers draw differently. Tensors from any device are copied to the CPU and back.
+
+    >>> match = fastiou.match_anchors([[0, 0, 10, 10], [20, 0, 30, 10]], [[0, 0, 10, 9]])
+    >>> fastiou.sample_anchors(match, size=2, rng=0)
+    Sample(positive=array([0]), negative=array([1]))
+    """
+    inputs, size = Inputs(), integer("size", size)
+    most_positives = int(size * number("positive_fraction", positive_fraction, 0, 1))
+    gt_index, generator = read_gt_index(inputs, match), np.random.default_rng(rng)
+
+    def draw(population: int, most: int) -> Any:
+        return np.sort(generator.choice(population, min(population, most), replace=False, shuffle=False))
+
+    # Nearly every anchor is background, so the others are listed, and the draw steps over them.
+    others = np.flatnonzero(gt_index != BACKGROUND)
+    positives = others[gt_index[others] >= 0]
+    positives = positives[draw(len(positives), most_positives)]
+    ranks = draw(len(gt_index) - len(others), size - len(positives))
+    negatives = ranks + np.searchsorted(others - np.arange(len(others)), ranks, side="right")
+    return inputs.outputs(Sample, positives, negatives)

@@ -1,0 +1,124 @@
+"""Boxes as a head regresses them: offsets from anchors, or distances from points. All are differentiable.
+
+Leading axes broadcast, so per-class deltas (N, classes, 4) decode against `anchors[:, None]`.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastiou import _columns, _tensors
+from fastiou._codings import DECODE_DELTAS, DECODE_DISTANCES, ENCODE_DELTAS, ENCODE_DISTANCES
+from fastiou._inputs import Inputs, aligned
+from fastiou._options import items_of, number, positive_number
+from fastiou._records import Coder, Row
+from fastiou._types import Array, Data, Out
+from fastiou.grids import Points
+
+UNIT_WEIGHTS = Row(1.0, 1.0, 1.0, 1.0)
+MAX_LOG_SCALE = math.log(1000 / 16)
+
+
+def checked_weights(weights: Sequence[float]) -> Row:
+    if weights is UNIT_WEIGHTS:
+        return UNIT_WEIGHTS
+    return Row(*[positive_number("weights", weight) for weight in items_of("weights", weights, 4)])
+
+
+def checked_points(inputs: Inputs, admitted: Array, name: str = "points") -> Array:
+    points = inputs.numbers(admitted)
+    _columns.refuse(name, admitted, ~(np.abs(points) <= inputs.kernels.limit), "be finite and within the limit")
+    return points
+
+
+def code_rows(inputs: Inputs, coder: Coder, weights: Row, rows: Array, references: Array, names: Any) -> Array:
+    rows, references, shape = aligned(rows, references, *names)
+    result = np.empty((*shape, 4), inputs.dtype)
+    inputs.kernels.code_rows(coder, inputs.fmt, weights, rows, references, result)
+    return result
+
+
+def _code(coder: Coder, weights: Row, fmt: str, inverted: str, **named: Any) -> Any:
+    (name, given), (reference_name, reference) = named.items()
+    reference = reference.xy if isinstance(reference, Points) else reference
+    if _tensors.needs_torch(given, reference):
+        return _tensors.backend().code(coder, weights, fmt, inverted, given, reference, name, reference_name)
+    inputs, on_points = Inputs(fmt, inverted), reference_name == "points"
+    rows, reference = inputs.admit(given, name), inputs.admit(reference, reference_name, 2 if on_points else 4)
+    if coder.code in (ENCODE_DELTAS, ENCODE_DISTANCES):
+        rows = inputs.corners(rows, name)
+        reference = checked_points(inputs, reference) if on_points else inputs.corners(reference, reference_name)
+    else:
+        rows = inputs.numbers(rows)
+        reference = inputs.numbers(reference) if on_points else inputs.unchecked_corners(reference)
+    return inputs.output(code_rows(inputs, coder, weights, rows, reference, named))
+
+
+def encode_deltas(
+    boxes: Data[Out],
+    anchors: Data[Out],
+    *,
+    weights: Sequence[float] = UNIT_WEIGHTS,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Out:
+    """R-CNN's deltas, `weights` × (Δx / anchor width, Δy / anchor height, ln width ratio, ln height ratio).
+
+    mmdet's `stds` are 1 / `weights`. A size ratio is floored at 1e-18, so boxes without area stay finite.
+
+    >>> fastiou.encode_deltas([[5, 0, 15, 10]], [[0, 0, 10, 10]])
+    array([[0.5, 0. , 0. , 0. ]])
+    """
+    return _code(Coder(ENCODE_DELTAS), checked_weights(weights), fmt, inverted, boxes=boxes, anchors=anchors)
+
+
+def decode_deltas(
+    deltas: Data[Out],
+    anchors: Data[Out],
+    *,
+    weights: Sequence[float] = UNIT_WEIGHTS,
+    max_log_scale: float = MAX_LOG_SCALE,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Out:
+    """Invert `encode_deltas`, into boxes in `fmt`. Values are not checked.
+
+    A box grows to at most exp(`max_log_scale`) times its anchor's size: 62.5 by default, as in torchvision.
+
+    >>> fastiou.decode_deltas([[0.5, 0, 0, 0]], [[0, 0, 10, 10]])
+    array([[ 5.,  0., 15., 10.]])
+    """
+    coder = Coder(DECODE_DELTAS, high=number("max_log_scale", max_log_scale))
+    return _code(coder, checked_weights(weights), fmt, inverted, deltas=deltas, anchors=anchors)
+
+
+def encode_distances(
+    boxes: Data[Out],
+    points: Data[Out] | Points,
+    *,
+    max_distance: float | None = None,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Out:
+    """The distances (left, top, right, bottom) from points (..., 2) to the sides of boxes.
+
+    They are negative for a point outside its box, unless `max_distance` clamps them to [0, max_distance].
+
+    >>> fastiou.encode_distances([[0, 0, 10, 10]], [[4, 3]])
+    array([[4., 3., 6., 7.]])
+    """
+    bounds = () if max_distance is None else (0.0, number("max_distance", max_distance, 0))
+    return _code(Coder(ENCODE_DISTANCES, *bounds), UNIT_WEIGHTS, fmt, inverted, boxes=boxes, points=points)
+
+
+def decode_distances(
+    distances: Data[Out], points: Data[Out] | Points, *, fmt: str = "xyxy", inverted: str = "raise"
+) -> Out:
+    """Invert `encode_distances`, into boxes in `fmt`. Values are not checked.
+
+    >>> fastiou.decode_distances([[4, 3, 6, 7]], [[4, 3]])
+    array([[ 0.,  0., 10., 10.]])
+    """
+    return _code(Coder(DECODE_DISTANCES), UNIT_WEIGHTS, fmt, inverted, distances=distances, points=points)

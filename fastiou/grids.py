@@ -1,0 +1,127 @@
+"""The grids of anchors and points that detection heads predict on, ordered by level, row, column and shape."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastiou import _machine
+from fastiou._options import choose, finite, integer, is_sequence, items_of, positive_number
+from fastiou._types import Array
+from fastiou.anchors import Anchors
+
+
+class Points(NamedTuple):
+    """Cell centres `xy` (N, 2) in pixels, the stride (N,) of each, and the number on each level."""
+
+    xy: Array
+    strides: Array
+    level_sizes: tuple[int, ...]
+
+
+class Level(NamedTuple):
+    rows: int
+    columns: int
+    stride_x: float
+    stride_y: float
+
+    def cells(self, offset: float) -> Array:
+        """The (x, y) of each cell, row by row."""
+        x = (np.arange(self.columns, dtype=np.float32) + np.float32(offset)) * np.float32(self.stride_x)
+        y = (np.arange(self.rows, dtype=np.float32) + np.float32(offset)) * np.float32(self.stride_y)
+        return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+
+
+def pyramid(image_size: Any, feature_sizes: Any, strides: Any) -> list[Level]:
+    """The levels, from any two of the three."""
+    if sum(part is not None for part in (image_size, feature_sizes, strides)) < 2:
+        raise ValueError("give two of image_size, feature_sizes and strides")
+    if image_size is not None:
+        height, width = (integer("image_size", side, 1) for side in items_of("image_size", image_size, 2))
+    if strides is not None:
+        pairs = [items_of("strides", s, 2) if is_sequence(s) else (s, s) for s in items_of("strides", strides)]
+        steps = [(positive_number("strides", x), positive_number("strides", y)) for x, y in pairs]
+    if feature_sizes is None:
+        shapes = [[int(-(-height // y)), int(-(-width // x))] for x, y in steps]
+    else:
+        given = items_of("feature_sizes", feature_sizes, None if strides is None else len(steps))
+        shapes = [[integer("feature_sizes", n, 1) for n in items_of("feature_sizes", size, 2)] for size in given]
+    if strides is None:
+        steps = [(width // columns, height // rows) for rows, columns in shapes]
+        if not all(map(all, steps)):
+            raise ValueError(f"feature_sizes {shapes} exceed image_size {(height, width)}")
+    if not shapes:
+        raise ValueError("strides and feature_sizes must describe at least one level")
+    return [Level(rows, columns, x, y) for (rows, columns), (x, y) in zip(shapes, steps, strict=True)]
+
+
+def _require_grid(count: int) -> None:
+    _machine.require_memory(count * 160, f"A grid of {count:,} places", "Check the sizes and the strides.")
+
+
+def _positive_numbers(name: str, values: Any) -> Array:
+    given = items_of(name, values) if is_sequence(values) else [values]
+    return np.array([positive_number(name, value) for value in given], np.float32)
+
+
+def grid_anchors(
+    *,
+    sizes: Sequence[Any],
+    ratios: Sequence[Any] = (0.5, 1.0, 2.0),
+    image_size: Sequence[int] | None = None,
+    feature_sizes: Sequence[Sequence[int]] | None = None,
+    strides: Sequence[Any] | None = None,
+    offset: float = 0.0,
+    style: str = "torchvision",
+) -> Anchors:
+    """float32 anchors for a feature pyramid. Give any two of `image_size`, `feature_sizes` and `strides`.
+
+    Args:
+        sizes: For each level, a size or several: the square root of the anchor's area, in pixels.
+        ratios: Height / width, for all levels or for each. Within a cell, the size varies fastest.
+        image_size: The padded (height, width).
+        feature_sizes: (rows, columns) for each level. By default ⌈image_size / stride⌉.
+        strides: For each level, a number or (x, y). By default ⌊image_size / feature size⌋, as in torchvision.
+        offset: Where the anchors sit in their cell, in strides: 0 for its corner and 0.5 for its centre.
+        style: `torchvision` rounds each shape's corners to whole pixels, and `mmdet` does not.
+
+    >>> fastiou.grid_anchors(image_size=(64, 64), strides=[16, 32], sizes=[32, 64])
+    <Anchors: 60 float32 boxes, level_sizes=(48, 12)>
+    """
+    rounds = choose("style", style, {"torchvision": True, "mmdet": False})
+    offset, levels = finite("offset", offset), pyramid(image_size, feature_sizes, strides)
+    by_level = any(map(is_sequence, items_of("ratios", ratios)))
+    all_ratios = items_of("ratios", ratios, len(levels)) if by_level else [ratios] * len(levels)
+    grids, count = [], 0
+    for level, size, ratio in zip(levels, items_of("sizes", sizes, len(levels)), all_ratios, strict=True):
+        sides, stretch = _positive_numbers("sizes", size), np.sqrt(_positive_numbers("ratios", ratio))[:, None]
+        half = np.stack([(1 / stretch) * sides, stretch * sides], axis=-1).reshape(-1, 2) / 2
+        half = half.round() if rounds else half
+        centre = np.float32([offset * level.stride_x, offset * level.stride_y])
+        count += level.rows * level.columns * len(half)
+        _require_grid(count)
+        shapes = np.hstack([centre - half, centre + half])
+        grids.append((np.tile(level.cells(0), 2)[:, None] + shapes).reshape(-1, 4))
+    return Anchors(np.concatenate(grids), level_sizes=[len(grid) for grid in grids])
+
+
+def grid_points(
+    *,
+    image_size: Sequence[int] | None = None,
+    feature_sizes: Sequence[Sequence[int]] | None = None,
+    strides: Sequence[float] | None = None,
+    offset: float = 0.5,
+) -> Points:
+    """The float32 cell centres of an anchor-free head, (index + offset) × stride, in pixels.
+
+    The levels are given as for `grid_anchors`. Where a level's two strides differ, `Points.strides` has x's.
+
+    >>> fastiou.grid_points(image_size=(8, 16), strides=[8]).xy
+    array([[ 4.,  4.],
+           [12.,  4.]], dtype=float32)
+    """
+    offset, levels = finite("offset", offset), pyramid(image_size, feature_sizes, strides)
+    level_sizes = tuple(level.rows * level.columns for level in levels)
+    _require_grid(sum(level_sizes))
+    xy = np.concatenate([level.cells(offset) for level in levels])
+    return Points(xy, np.repeat(np.float32([level.stride_x for level in levels]), level_sizes), level_sizes)

@@ -1,0 +1,4 @@
+"""One-to-one matching, for trackers, DETR and evaluation.
+
+Tensors from any device are copied to the CPU and back, and the results are detached.
+"""

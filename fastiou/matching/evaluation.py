@@ -1,0 +1,98 @@
+"""COCO's matching of detections to gts."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from fastiou import _columns, _cython, _sparse
+from fastiou._inputs import Inputs
+from fastiou._options import KINDS, integer, is_sequence, items_of, number
+from fastiou._types import Array, Data, Out
+from fastiou.assign.match import BACKGROUND, IGNORED
+
+_COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)  # to the bit as pycocotools has them
+
+
+class DetectionMatch(NamedTuple, Generic[Out]):
+    """Both are (thresholds, detections), with detections in the caller's order."""
+
+    gt_index: Out
+    """int64: the gt that the detection took, or −1."""
+    ignored: Out
+    """bool: the detection counts as neither a true nor a false positive."""
+
+
+def match_detections(
+    boxes: Data[Out],
+    scores: Data[Out],
+    gt_boxes: Data[Out],
+    *,
+    thresholds: Sequence[float] | Array | float | None = None,
+    classes: Data[Out] | None = None,
+    gt_classes: Data[Out] | None = None,
+    gt_crowd: Data[Out] | None = None,
+    gt_areas: Data[Out] | None = None,
+    area_range: Sequence[float] | None = None,
+    max_detections: int | None = 100,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> DetectionMatch[Out]:
+    """Match one image's detections to its gts at several IoU thresholds, as pycocotools does, in float64.
+
+    By falling score, each detection takes the free gt of its class with the highest IoU ≥ the threshold.
+    As in pycocotools, the **later** gt wins a tie. Only where there is none does it take an ignored gt, and
+    is then ignored itself. Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        thresholds: By default 0.50, 0.55, …, 0.95.
+        classes, gt_classes: Given together, they keep classes apart.
+        gt_crowd: A mask of crowd regions. They are ignored gts that take any number of detections, by the
+            share of the detection that they cover.
+        area_range: (least, most). Gts outside it are ignored, and so are unmatched detections outside it.
+        gt_areas: The annotated areas, for `area_range`. By default those of the boxes.
+        max_detections: For each class, the detections after this many are ignored.
+
+    >>> fastiou.match_detections([[0, 0, 10, 6]], [0.9], [[0, 0, 10, 10]], thresholds=[0.5, 0.75]).gt_index
+    array([[ 0],
+           [-1]])
+    """
+    inputs, kernels = Inputs(fmt, inverted), _cython.float64
+    inputs.admit(_COCO_THRESHOLDS, "thresholds", 0)  # makes the working dtype float64
+    levels = _COCO_THRESHOLDS
+    if thresholds is not None:
+        given = items_of("thresholds", thresholds) if is_sequence(thresholds) else [thresholds]
+        levels = np.array([min(number("thresholds", level, 0, 1), 1 - 1e-10) for level in given])
+    if (classes is None) != (gt_classes is None):
+        raise ValueError("give both classes and gt_classes, or neither")
+    detections, gts = inputs.box_sets(boxes=boxes, gt_boxes=gt_boxes)
+    count, gt_count = len(detections), len(gts)
+    order = _columns.ranking(_columns.column(inputs, scores, "scores", count, "boxes"))
+    most = count if max_detections is None else integer("max_detections", max_detections)
+    labels = np.zeros(count + gt_count, np.int64)
+    if classes is not None:
+        labels[:count] = _columns.class_ids(inputs, classes, "classes", count, "boxes")
+        labels[count:] = _columns.class_ids(inputs, gt_classes, "gt_classes", gt_count, "gt_boxes")
+    ids, class_count = kernels.dense_ids(labels)
+    crowd = np.zeros(gt_count, bool)
+    if gt_crowd is not None:
+        crowd = _columns.mask(inputs, gt_crowd, "gt_crowd", gt_count, "gt_boxes")
+
+    areas = None if gt_areas is None else _columns.non_negative(inputs, gt_areas, "gt_areas", gt_count, "gt_boxes")
+    gt_ignored, out_of_range = crowd, None
+    if area_range is not None:
+        least, largest = (number("area_range", bound) for bound in items_of("area_range", area_range, 2))
+        areas, own_areas = kernels.area(gts) if areas is None else areas, kernels.area(detections)
+        gt_ignored = crowd | (areas < least) | (areas > largest)
+        out_of_range = (own_areas < least) | (own_areas > largest)
+
+    index = _sparse.index_for(kernels, KINDS["iou"], gts, count)
+    gt_index = kernels.match_greedily(
+        detections, order, ids[:count], class_count, index, ids[count:], crowd, gt_ignored, levels, most
+    )
+    verdicts = np.zeros(gt_count + 2, bool)  # by gt index, with the two negative ones counted from the end
+    verdicts[:gt_count], verdicts[IGNORED] = gt_ignored, True
+    ignored = verdicts[gt_index]
+    if out_of_range is not None:
+        ignored |= (gt_index == BACKGROUND) & out_of_range
+    return inputs.outputs(DetectionMatch, np.maximum(gt_index, BACKGROUND), ignored)

@@ -1,0 +1,124 @@
+"""DETR's set matching."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastiou import _columns, _threads
+from fastiou._inputs import Inputs
+from fastiou._options import choose, finite, is_sequence, items_of, number, positive_number
+from fastiou._types import Array, Data, Out
+from fastiou.assign.match import GroundTruth
+from fastiou.matching.tracks import Matches
+
+
+class _Cost(NamedTuple):
+    focal: bool
+    alpha: float
+    gamma: float
+    class_weight: float
+    l1_weight: float
+    giou_weight: float
+
+    def of_classes(self, logits: Array, labels: Array) -> Array:
+        """Shape (gts, queries), and NaN for a query whose logits give no probabilities."""
+        chosen = logits.T[labels]
+        if self.focal:
+            probability = 1 / (1 + np.exp(-chosen))
+            hit = self.alpha * (1 - probability) ** self.gamma * np.log(probability + 1e-12)
+            miss = (1 - self.alpha) * probability**self.gamma * np.log(1 - probability + 1e-12)
+            return self.class_weight * (miss - hit) + 0 * chosen
+        totals = np.einsum("qc->q", np.exp(logits))
+        if not (totals.min() > 1e-20 and totals.max() < 1e30):  # only then is the usual shift worth a pass
+            peaks = logits.max(axis=1)
+            chosen, totals = chosen - peaks, np.exp(logits - peaks[:, None]).sum(axis=1)
+        return np.exp(chosen) * (-self.class_weight / totals)
+
+
+def _match_image(
+    inputs: Inputs, cost: _Cost, queries: Array, logits: Array, gts: GroundTruth, labels: Array, size: Any
+) -> Array:
+    """Each query's gt, or -1."""
+    partners = np.full(len(queries), -1, np.int64)
+    if len(queries) == 0 or len(labels) == 0:
+        return partners
+    costs = np.ascontiguousarray(cost.of_classes(logits, labels), inputs.dtype)
+    height, width = size
+    weights = cost.l1_weight / width, cost.l1_weight / height, cost.giou_weight
+    inputs.kernels.add_query_costs(costs, queries, gts.corners, *weights)
+    usable = np.isfinite(costs).all(axis=0)
+    sound_boxes = inputs.kernels.usable_rows(queries)
+    candidates = np.flatnonzero(usable if sound_boxes is None else usable & sound_boxes)
+    solve = _threads.load("scipy.optimize").linear_sum_assignment
+    rows, cols = solve(costs if len(candidates) == len(queries) else costs[:, candidates])
+    partners[candidates[cols]] = rows if gts.indices is None else gts.indices[rows]
+    return partners
+
+
+def match_queries(
+    pred_boxes: Data[Out],
+    pred_logits: Data[Out],
+    gt_boxes: Sequence[Data[Out]] | Data[Out],
+    gt_labels: Sequence[Data[Out]] | Data[Out],
+    *,
+    class_cost: str = "softmax",
+    class_weight: float = 1.0,
+    l1_weight: float = 5.0,
+    giou_weight: float = 2.0,
+    alpha: float = 0.25,
+    gamma: float = 2.0,
+    image_size: Sequence[Any] | Array = (1, 1),
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> list[Matches[Out]]:
+    """Match each image's queries to its gts at the least class + L1 + GIoU cost. Pairs are (query, gt).
+
+    DETR's own boxes need `fmt="cxcywh"`. Predicted boxes are clamped, and a query whose box or cost is not
+    finite stays unmatched. Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        pred_boxes: (batch, queries, 4).
+        pred_logits: (batch, queries, classes), raw.
+        gt_boxes, gt_labels: One (G, 4) and one (G,) for each image, where G may differ.
+        class_cost: `softmax` (DETR), or `focal` with `alpha` and `gamma` (Deformable DETR and DINO, which
+            use `class_weight=2`).
+        image_size: (height, width), for all images or for each. The L1 distance of (cx, cy, w, h) is taken
+            after dividing by it, so the default suits normalised boxes.
+
+    >>> queries, logits = [[[0, 0, 0.2, 0.2], [0.5, 0.5, 0.9, 0.9]]], [[[0, 0], [0, 0]]]
+    >>> fastiou.match_queries(queries, logits, [[[0.5, 0.5, 1, 1]]], [[0]])[0].pairs
+    array([[1, 0]])
+    """
+    inputs = Inputs(fmt, inverted)
+    cost = _Cost(
+        choose("class_cost", class_cost, {"softmax": False, "focal": True}),
+        number("alpha", alpha, 0, 1),
+        finite("gamma", gamma, 0),
+        finite("class_weight", class_weight, 0),
+        finite("l1_weight", l1_weight, 0),
+        finite("giou_weight", giou_weight, 0),
+    )
+    boxes, logits = inputs.admit(pred_boxes, "pred_boxes"), _columns.floats(inputs.array(pred_logits, "pred_logits"))
+    if np.ndim(boxes) != 3 or logits.ndim != 3 or boxes.shape[:2] != logits.shape[:2]:
+        raise ValueError(
+            "pred_boxes and pred_logits must have shapes (batch, queries, 4) and (batch, queries, classes); got "
+            f"{np.shape(boxes)} and {logits.shape}. For one image, add a batch axis."
+        )
+    batch = len(boxes)
+    all_gts = inputs.box_sets(**{f"gt_boxes[{i}]": gts for i, gts in enumerate(items_of("gt_boxes", gt_boxes, batch))})
+    all_labels, queries = items_of("gt_labels", gt_labels, batch), inputs.predictions(boxes)
+    by_image = any(map(is_sequence, items_of("image_size", image_size)))
+    sizes = [
+        [positive_number("image_size", side) for side in items_of("image_size", size, 2)]
+        for size in (items_of("image_size", image_size, batch) if by_image else [image_size])
+    ]
+    results = []
+    with np.errstate(all="ignore"):  # a diverged query is left out, not warned about
+        for i, gts in enumerate(map(GroundTruth, all_gts)):
+            labels = _columns.label_indices(
+                inputs, all_labels[i], f"gt_labels[{i}]", gts.count, f"gt_boxes[{i}]", gts.indices, logits.shape[2]
+            )
+            partners = _match_image(inputs, cost, queries[i], logits[i], gts, labels, sizes[i if by_image else 0])
+            results.append(inputs.outputs(Matches, *inputs.kernels.pairs_and_leftovers(partners, gts.count)))
+    return results

@@ -1,0 +1,106 @@
+"""Greedy suppression, and the groups that it forms."""
+
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from fastiou._inputs import Inputs
+from fastiou._options import XYXY
+from fastiou._types import Data, Out
+from fastiou.suppression.candidates import Detections, read_candidates, read_cap, read_criterion, suppress
+
+
+class Groups(NamedTuple, Generic[Out]):
+    """Both are int64."""
+
+    keep: Out
+    """As `nms` returns it."""
+    group: Out
+    """(N,): the kept box that took each box, itself if it was kept, or −1 if its score was too low."""
+
+
+def nms(
+    boxes: Data[Out],
+    scores: Data[Out],
+    iou_threshold: float = 0.5,
+    *,
+    classes: Data[Out] | None = None,
+    kind: str = "iou",
+    beta: float = 1.0,
+    score_threshold: float | None = None,
+    max_output: int | None = None,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Out:
+    """The int64 indices of the boxes that greedy suppression keeps, best first.
+
+    A box is dropped if its overlap with a better kept box is above `iou_threshold`. The lowest index wins among
+    equal scores. Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        classes: Integers, or whole numbers as floats. Boxes of different classes never suppress each other.
+        kind: Any kind of `pairwise`. With `ioa`, the overlap is the share of the worse box that is covered.
+        beta: With `diou`, the overlap is IoU − (ρ²/c²)^beta, as in DIoU-NMS.
+        score_threshold: Only scores above it take part.
+        max_output: Stop once this many are kept.
+
+    >>> fastiou.nms([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
+    array([1, 2])
+    """
+    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
+    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    return inputs.output(suppress(inputs.kernels, candidates, criterion, read_cap("max_output", max_output))[0])
+
+
+def nms_groups(
+    boxes: Data[Out],
+    scores: Data[Out],
+    iou_threshold: float = 0.5,
+    *,
+    classes: Data[Out] | None = None,
+    kind: str = "iou",
+    beta: float = 1.0,
+    score_threshold: float | None = None,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Groups[Out]:
+    """`nms`, and which kept box took each suppressed one: the best of those that overlap it enough.
+
+    Tensors from any device are copied to the CPU and back, detached.
+
+    >>> fastiou.nms_groups([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
+    Groups(keep=array([1, 2]), group=array([1, 1, 2]))
+    """
+    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
+    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    keep, taken_by = suppress(inputs.kernels, candidates, criterion)
+    group = np.full(len(candidates.corners), -1, np.int64)
+    group[candidates.order] = candidates.order[taken_by]
+    return inputs.outputs(Groups, keep, group)
+
+
+def merge_boxes(
+    boxes: Data[Out],
+    scores: Data[Out],
+    iou_threshold: float = 0.5,
+    *,
+    classes: Data[Out] | None = None,
+    kind: str = "ios",
+    score_threshold: float | None = None,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+) -> Detections[Out]:
+    """Join the pieces that sliced inference finds: each of `nms_groups` becomes its hull, with its best score.
+
+    Tensors from any device are copied to the CPU and back, detached.
+
+    >>> fastiou.merge_boxes([[0, 0, 10, 10], [7, 0, 12, 10]], [0.9, 0.7]).boxes
+    array([[ 0.,  0., 12., 10.]])
+    """
+    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold)
+    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    keep, taken_by = suppress(inputs.kernels, candidates, criterion)
+    hulls = inputs.kernels.group_hulls(candidates.corners, candidates.order, taken_by, len(keep))
+    labels = np.zeros(len(keep), np.int64) if candidates.classes is None else candidates.classes[keep]
+    best = candidates.scores[keep].astype(candidates.scores.dtype.newbyteorder("="), copy=False)
+    return inputs.outputs(Detections, inputs.kernels.convert(hulls, XYXY, inputs.fmt), best, labels, keep)

@@ -1,0 +1,78 @@
+"""From a detection head's raw output to final detections."""
+
+from typing import Any
+
+import numpy as np
+
+from fastiou import _columns
+from fastiou._inputs import Inputs
+from fastiou._options import XYXY
+from fastiou._types import Array, Data
+from fastiou.suppression.candidates import Detections, ranked, read_cap, read_criterion, suppress
+
+
+def _with_a_contiguous_axis(scores: Array) -> Array:
+    return scores if scores.itemsize in scores.strides else np.ascontiguousarray(scores)
+
+
+def postprocess(
+    boxes: Data[Any],
+    scores: Data[Any],
+    *,
+    score_threshold: float = 0.25,
+    iou_threshold: float = 0.5,
+    multi_label: bool = False,
+    class_agnostic: bool = False,
+    max_candidates: int | None = 30_000,
+    max_output: int | None = 300,
+    kind: str = "iou",
+    beta: float = 1.0,
+    fmt: str = "xyxy",
+    inverted: str = "clamp",
+) -> Any:
+    """Threshold, cap and suppress a head's output. Returns `Detections`, or a list of them for a batch.
+
+    A YOLO head (4 + classes, N) goes in as two transposed views, `head[:4].T` and `head[4:].T`, with
+    `fmt="cxcywh"`. Inverted boxes are always clamped, and non-finite boxes and scores are left out.
+    Tensors from any device are copied to the CPU and back, detached.
+
+    Args:
+        boxes: (N, 4) or (batch, N, 4), decoded.
+        scores: (N, classes) or (batch, N, classes). For one class the last axis may be left out.
+        score_threshold: Only scores above it are candidates.
+        multi_label: Every class above the threshold is a candidate, not only the box's best.
+        class_agnostic: Boxes of different classes suppress each other.
+        max_candidates: Only this many of the best enter suppression.
+        max_output: At most this many detections for each image.
+        iou_threshold, kind, beta: As for `nms`.
+
+    >>> found = fastiou.postprocess([[0, 0, 10, 10], [1, 0, 11, 10]], [[0.1, 0.9], [0.1, 0.8]])
+    >>> found.scores, found.classes, found.indices
+    (array([0.9]), array([1]), array([0]))
+    """
+    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
+    before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
+    corners, given = inputs.predictions(inputs.admit(boxes, "boxes")), inputs.array(scores, "scores")
+    floor = _columns.score_threshold("score_threshold", score_threshold, scores, given)
+    table = _columns.floats(given[..., None] if given.shape == corners.shape[:-1] else given)
+    if corners.ndim > 3 or table.shape[:-1] != corners.shape[:-1]:
+        raise ValueError(
+            f"boxes and scores must have shapes (N, 4) and (N, classes), or a batch axis before both; got "
+            f"{corners.shape} and {given.shape}"
+        )
+    kernels = inputs.kernels
+
+    def one_image(corners: Array, table: Array) -> Any:
+        rows, classes, values = _columns.kernels_for(table).candidates(
+            _with_a_contiguous_axis(table), floor, multi_label, kernels.usable_rows(corners)
+        )
+        order = _columns.best_of(values, before)
+        rows, classes, values = rows.take(order), classes.take(order), values.take(order)
+        candidates = ranked(
+            kernels, corners.take(rows, 0), values, None if class_agnostic else classes, np.arange(len(rows), dtype=np.int64)
+        )
+        keep = suppress(kernels, candidates, criterion, after)[0]
+        kept = kernels.convert(candidates.corners.take(keep, 0), XYXY, inputs.fmt)
+        return inputs.outputs(Detections, kept, values[keep], classes[keep], rows[keep])
+
+    return one_image(corners, table) if corners.ndim == 2 else list(map(one_image, corners, table))
