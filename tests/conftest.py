@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+import peers
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.register_profile("long", deadline=None, max_examples=2000, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(params=["cython", "numba"])
+def backend(request):
+    if request.param == "numba":
+        peers.need("numba")
+    return request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64], ids=["float32", "float64"])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def torch():
+    return peers.need("torch")
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a program in a new interpreter, away from the checkout, and return what it prints."""
+
+    def run(source, *arguments, check=True, **environment):
+        script = source if isinstance(source, Path) else tmp_path / "program.py"
+        if script is not source:
+            script.write_text(textwrap.dedent(source), "utf-8")
+        path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+        result = subprocess.run(
+            [sys.executable, str(script), *map(str, arguments)],
+            cwd=tmp_path,
+            env={**os.environ, "PYTHONPATH": path, **environment},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert (result.returncode == 0) == check, result.stdout + result.stderr
+        return result.stdout if check else result.stderr
+
+    return run

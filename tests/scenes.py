@@ -1,0 +1,100 @@
+"""Seeded scenes, and the real boxes in the folder that FASTIOU_DATA names."""
+
+import functools
+import itertools
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastiou
+
+KINDS = ["iou", "giou", "diou", "ciou", "ioa", "ios"]
+FORMATS = ["xyxy", "xywh", "cxcywh", "yxyx", "xyxy_inclusive"]
+
+
+def boxes(count, seed=0, dtype=np.float32, extent=1000, sides=(10, 200)):
+    rng = np.random.default_rng([seed, count])
+    corner = rng.uniform(0, extent, (count, 2))
+    return np.hstack([corner, corner + rng.uniform(*sides, (count, 2))]).astype(dtype)
+
+
+def grid_boxes(count, seed=0, dtype=np.float32, extent=12):
+    """On a coarse lattice, so that ties, duplicates, touching sides and zero areas are common."""
+    rng = np.random.default_rng([seed, count])
+    corner = rng.integers(0, extent, (count, 2))
+    return np.hstack([corner, corner + rng.integers(0, 6, (count, 2))]).astype(dtype)
+
+
+def jittered(originals, seed=0, share=0.1):
+    """Each corner moves by about `share` of the box's size."""
+    sizes = np.tile(originals[:, 2:] - originals[:, :2], 2)
+    noise = np.random.default_rng(seed).normal(0, share, originals.shape).clip(-0.45, 0.45)
+    return (originals + sizes * noise).astype(originals.dtype)
+
+
+def detections(count, seed=0, per_object=20, dtype=np.float32):
+    """Clusters of boxes around objects, at the same density for any count, and distinct scores."""
+    rng, objects = np.random.default_rng(seed), max(1, count // per_object)
+    centres = boxes(objects, seed, dtype, extent=120 * objects**0.5, sides=(20, 120))
+    scores = ((rng.permutation(count) + 1) / (count + 1)).astype(dtype)
+    return jittered(centres[rng.integers(0, objects, count)], seed, 0.08), scores
+
+
+@functools.cache
+def retinanet_anchors(height=800, width=1344):
+    sizes = [[int(size * 2 ** (step / 3)) for step in range(3)] for size in (32, 64, 128, 256, 512)]
+    return fastiou.grid_anchors(image_size=(height, width), strides=[8, 16, 32, 64, 128], sizes=sizes)
+
+
+def ground_truth(count, seed=0, size=(800, 1344), sides=(12, 400)):
+    """Boxes inside an image, with sizes spread evenly on a logarithmic scale."""
+    rng = np.random.default_rng([seed, count])
+    extent = np.exp(rng.uniform(*np.log(sides), (count, 1)) + rng.normal(0, 0.25, (count, 2)))
+    extent = np.minimum(extent, np.array(size[::-1]) * 0.95)
+    corner = rng.random((count, 2)) * (size[::-1] - extent)
+    return np.hstack([corner, corner + extent]).astype(np.float32)
+
+
+def head_predictions(gt_count, seed=0, side=640, classes=80, sides=(24, 300)):
+    """A half-trained anchor-free head: (points, boxes, scores, gts, labels)."""
+    rng = np.random.default_rng(seed)
+    points = fastiou.grid_points(image_size=(side, side), strides=[8, 16, 32])
+    gts = ground_truth(gt_count, seed, (side, side), sides)
+    reach = rng.uniform(1, 5, (len(points.xy), 4)) * points.strides[:, None]
+    predicted = fastiou.decode_distances(reach.astype(np.float32), points)
+    owner, overlap = fastiou.best_match(predicted, gts)
+    predicted = np.where(overlap[:, None] > 0.2, (predicted + jittered(gts[owner], seed)) / 2, predicted)
+    scores = rng.uniform(0.001, 0.3, (len(predicted), classes)).astype(np.float32)
+    return points, predicted, scores, gts, rng.integers(0, classes, gt_count)
+
+
+def yolo_head(seed=0, classes=80, anchors=8400):
+    """(4 + classes, anchors) in cxcywh: a few hundred confident boxes over a floor of low scores."""
+    rng = np.random.default_rng(seed)
+    head = np.empty((4 + classes, anchors), np.float32)
+    found, objects = boxes(anchors, seed, extent=600, sides=(16, 120)), ground_truth(20, seed, (640, 640))
+    head[4:] = 1 / (1 + np.exp(-rng.normal(-12, 2, (classes, anchors))))
+    confident, owner = rng.choice(anchors, anchors // 28, replace=False), rng.integers(0, 20, anchors // 28)
+    found[confident] = jittered(objects[owner], seed, 0.05)
+    head[4 + owner % classes, confident] = rng.uniform(0.05, 0.95, len(owner))
+    head[:4] = fastiou.convert(found, "xyxy", "cxcywh").T
+    return head
+
+
+@functools.cache
+def real(name):
+    folder = os.environ.get("FASTIOU_DATA")
+    if not folder:
+        pytest.skip("FASTIOU_DATA is not set")
+    return dict(np.load(Path(folder, name + ".npz")))
+
+
+def images(name, prefix, *fields):
+    """For each image, its boxes and the other fields asked for."""
+    data = real(name)
+    return [
+        tuple(data[prefix + field][start:stop] for field in ("boxes", *fields))
+        for start, stop in itertools.pairwise(data[prefix + "offsets"])
+    ]
