@@ -1,0 +1,58 @@
+import statistics
+import sys
+import timeit
+from pathlib import Path
+
+import pytest
+
+from report import Results
+
+RESULTS = Results()
+DOCS = Path(__file__).parents[1] / "docs"
+MARK = "<!-- Everything below is written by `pytest bench --write-docs`. -->"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--write-docs", action="store_true", help="put this run's tables and chart in docs/")
+
+
+@pytest.fixture
+def results():
+    return RESULTS
+
+
+@pytest.fixture
+def quick_time():
+    """The median time of a call, for tests that compare several, which the `benchmark` fixture cannot."""
+
+    def measure(call):
+        once = timeit.timeit(call, number=1)
+        return statistics.median(timeit.repeat(call, number=(loops := 1 + int(0.002 / once)), repeat=7)) / loops
+
+    return measure
+
+
+@pytest.fixture
+def torch_threads():
+    """Set torch's thread count for one test, if a contender has loaded torch."""
+    saved = []
+
+    def set_threads(count):
+        if count and "torch" in sys.modules:
+            saved.append(sys.modules["torch"].get_num_threads())
+            sys.modules["torch"].set_num_threads(count)
+
+    yield set_threads
+    for count in saved:
+        sys.modules["torch"].set_num_threads(count)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter, config):
+    text = RESULTS.markdown()
+    terminalreporter.section("ratios to the fastest peer")
+    terminalreporter.write(text)
+    if config.getoption("--write-docs"):
+        page = DOCS / "benchmarks.md"
+        page.write_text(f"{page.read_text('utf-8').partition(MARK)[0]}{MARK}\n\n{text}", "utf-8")
+        RESULTS.chart(DOCS / "images" / "benchmarks.png")

@@ -1,0 +1,102 @@
+"""Losses, forward and backward, against torchvision with all its threads."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import fastiou
+import peers
+import scenes
+from race import OURS, Case, race
+
+
+def rows(count):
+    target = scenes.boxes(count)
+    return scenes.jittered(target, share=0.2), target
+
+
+def forward_and_backward(loss, pred, target, device="cpu"):
+    torch = peers.need("torch")
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    pred, target = peers.tensor(pred).to(device).requires_grad_(), peers.tensor(target).to(device)
+
+    def call():
+        pred.grad = None
+        loss(pred, target, reduction="sum").backward()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return pred.grad
+
+    return call, lambda gradient: gradient.cpu()
+
+
+def torchvision(kind, *scene, **options):
+    return forward_and_backward(peers.torchvision_loss(kind), *scene, **options)
+
+
+def loss_case(kind, count, target):
+    ours = partial(forward_and_backward, partial(fastiou.box_loss, kind=kind))
+    contenders = {OURS: ours, "torchvision": partial(torchvision, kind)}
+    return Case("Losses", f"{kind} {count:,} pairs", partial(rows, count), contenders, target, torch_threads=None)
+
+
+def numpy_loss(pred, target):
+    return partial(fastiou.box_loss_and_grad, pred, target, reduction="sum"), lambda result: result.grad
+
+
+def smooth_l1(count, masked):
+    mask = np.arange(count) % 100 == 0
+
+    def ours(*scene):
+        options = {"positive": peers.tensor(mask)} if masked else {}
+        return forward_and_backward(partial(fastiou.smooth_l1_loss, **options), *scene)
+
+    def theirs(*scene):
+        loss, flags = peers.need("torch").nn.functional.smooth_l1_loss, peers.tensor(mask)
+        return forward_and_backward((lambda a, b, **k: loss(a[flags], b[flags], **k)) if masked else loss, *scene)
+
+    name = f"`smooth_l1_loss` {count:,} rows" + ", 1% positive" * masked
+    return Case("Losses", name, partial(rows, count), {OURS: ours, "torch": theirs}, 1, torch_threads=None)
+
+
+test_cpu = race(
+    [
+        *[loss_case("ciou", count, target) for count, target in [(300, 8), (20_000, 10), (200_000, 1)]],
+        *[loss_case(kind, 2000, 1) for kind in ("giou", "diou")],
+        *[
+            Case("Losses", f"`box_loss_and_grad` {n:,} pairs", partial(rows, n), {OURS: numpy_loss, "torchvision": partial(torchvision, "ciou")}, 1, torch_threads=None)
+            for n in (300, 20_000)
+        ],
+        smooth_l1(300, False),
+        smooth_l1(200_000, False),
+        smooth_l1(200_000, True),
+    ]
+)
+
+
+def compiled_loss(*scene):
+    return forward_and_backward(peers.need("torch").compile(fastiou.box_loss), *scene, device="cuda")
+
+
+def gpu_matrix(function, a, b):
+    torch = peers.need("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    a, b = peers.tensor(a).cuda(), peers.tensor(b).cuda()
+    return lambda: (function(a, b), torch.cuda.synchronize()), lambda result: result[0].cpu()
+
+
+test_gpu = race(
+    [
+        Case("GPU", "compiled ciou, 20,000 pairs", partial(rows, 20_000), {OURS: compiled_loss, "torchvision": partial(torchvision, "ciou", device="cuda")}, 2),
+        Case(
+            "GPU",
+            "iou 5,000 × 5,000",
+            partial(rows, 5000),
+            {OURS: partial(gpu_matrix, fastiou.pairwise), "torchvision": lambda a, b: gpu_matrix(peers.torchvision_matrix("iou"), a, b)},
+            1,
+        ),
+    ]
+)
