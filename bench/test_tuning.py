@@ -4,8 +4,8 @@ from functools import partial
 
 import fastiou
 import scenes
+from fastiou._candidates import read_candidates, read_criterion
 from fastiou._inputs import Inputs
-from fastiou.suppression import candidates
 from race import FLOOR, OURS, Case, race
 from rivals import allocate_and_fill
 from test_doors import two_sets
@@ -24,9 +24,8 @@ def against(name, shape, ours, label, other, allowance=0):
 
 def nms_by(algorithm, boxes, scores):
     def call():
-        inputs = Inputs()
-        found = candidates.read_candidates(inputs, boxes, scores, None, None)
-        return candidates.suppress(inputs.kernels, found, candidates.read_criterion("iou", 0.5), algorithm=algorithm)[0]
+        found = read_candidates(Inputs(), boxes, scores, None, None)
+        return found.suppress(read_criterion("iou", 0.5), algorithm=algorithm)[0]
 
     return call
 

@@ -24,7 +24,7 @@ from fastiou.matching.evaluation import DetectionMatch, match_detections
 from fastiou.matching.queries import match_queries
 from fastiou.matching.tracks import Matches, match_boxes
 from fastiou.overlap import BestMatch, Pairs, best_match, overlapping_pairs, paired, pairwise
-from fastiou.suppression.candidates import Detections
+from fastiou.suppression.detections import Detections
 from fastiou.suppression.fusion import fuse_boxes
 from fastiou.suppression.greedy import Groups, merge_boxes, nms, nms_groups
 from fastiou.suppression.heads import postprocess

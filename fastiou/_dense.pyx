@@ -9,6 +9,7 @@ from numpy cimport ndarray
 from fastiou._inputs cimport Inputs, broadcast_shape, option
 
 import math
+import sys
 
 import numpy as np
 
@@ -17,23 +18,40 @@ from fastiou import _cython, _inputs, _machine, _options, _threads
 cnp.import_array()
 
 cdef dict KINDS = _options.KINDS, USES_NUMBA = _options.USES_NUMBA, MAY_SWAP = _options.MAY_SWAP
-cdef object fill_float32 = _cython.float32.fill_matrices, fill_float64 = _cython.float64.fill_matrices
-cdef double SERIAL_WORK = 2 * _threads.WORK_PER_THREAD
+cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
+cdef double SERIAL_WORK = 2 * _threads.WORK_PER_THREAD, WORK_PER_SLICE = _threads.WORK_PER_SLICE
 cdef Py_ssize_t BAND, TILE
 BAND, TILE = _cython.float32.UNIT_SHAPE
 
 cdef enum:
     # Swap where rows are too short to keep the vectors busy. `bench/test_tuning.py` times it on and off.
-    SWAP_WIDTH = 128
+    SWAP_WIDTH = 96
     SWAP_RATIO = 8
     SWAP_HEIGHT = 128
-    # `best_match` runs its vectors along `boxes_a` from this many rows, and sorts them from this many columns.
-    LANE_ROWS = 48
-    SORT_COLUMNS = 384
+    FEW_CELLS = 32768  # not worth releasing the GIL for
+    # `best_match` runs its vectors along a side this many times the other, and sorts rows from this many columns.
+    LONG_ROWS = 8
+    SORT_COLUMNS = 200
 
 
 cdef object numba_backend():
     return _threads.load("fastiou._numba.backend")
+
+
+cdef int thread_count(workers, double work) except -1:
+    return 1 if workers is None and work < SERIAL_WORK else _threads.thread_count(workers, work)
+
+
+cdef int run(kernel, tuple arguments, Py_ssize_t units, double work, int threads) except -1:
+    if work > WORK_PER_SLICE:
+        _threads.run(kernel, arguments, units, work, threads)
+    elif units > 0:
+        kernel(*(arguments + (threads, 0, units)))
+    return 0
+
+
+cdef tuple batch_of(ndarray a, ndarray b):
+    return broadcast_shape((<object>a).shape[:a.ndim - 2], (<object>b).shape[:b.ndim - 2], "boxes_a", "boxes_b")
 
 
 cdef object set_numbers(ndarray boxes, tuple batch):
@@ -61,66 +79,86 @@ cdef ndarray checked_out(Inputs inputs, out, tuple shape, bint any_order):
     return array
 
 
+cdef struct Plan:
+    bint swapped
+    bint on_numba
+    Py_ssize_t height, width  # as computed, so after any swap
+
+
+cdef int fill(Inputs inputs, tuple kind, Plan plan, ndarray rows, ndarray columns, tuple batch, workers,
+              ndarray result) except -1:
+    """Fill the C-contiguous (*batch, height, width)."""
+    cdef int code = kind[1] if plan.swapped else kind[0]
+    cdef bint angled = kind[4] is True
+    cdef Py_ssize_t cells = cnp.PyArray_SIZE(result)
+    if 0 < cells < FEW_CELLS and workers is None and not plan.on_numba and not batch:
+        inputs.entry().fill_matrix(code, angled, cnp.PyArray_DATA(rows), plan.height, cnp.PyArray_DATA(columns),
+                                   plan.width, cnp.PyArray_DATA(result))
+        return 0
+    cdef double work = <double>cells * <int>kind[3] * (result.itemsize // 4) + 8 * (plan.height + plan.width)
+    cdef int threads = thread_count(workers, work)
+    row_sets = column_sets = None
+    cdef Py_ssize_t band = BAND, strips = (plan.width + TILE - 1) // TILE if cells else 0
+    if batch and cells:
+        row_sets, column_sets = set_numbers(rows, batch), set_numbers(columns, batch)
+        strips *= len(row_sets)
+    # Threads need enough units to finish together, but each unit unpacks its columns anew.
+    while threads > 1 and band > 16 and strips * ((plan.height + band - 1) // band) < 12 * threads:
+        band //= 2
+    cdef Py_ssize_t units = strips * ((plan.height + band - 1) // band)
+    arguments = (code, angled, rows, columns, row_sets, column_sets, band, result)
+    if plan.on_numba:
+        numba_backend().fill_matrices(*arguments, units, work, threads)
+    else:
+        run(inputs.kernels.fill_matrices, arguments, units, work, threads)
+    return 0
+
+
+cdef ndarray new_result(ndarray example, Plan plan, tuple batch):
+    cdef cnp.npy_intp[2] shape = [plan.height, plan.width]
+    if batch or <double>plan.height * plan.width > 1 << 21:
+        sides = (plan.width, plan.height) if plan.swapped else (plan.height, plan.width)
+        size = math.prod(batch + sides) * example.itemsize
+        if size > 1 << 24:
+            advice = "best_match and overlapping_pairs need no matrix."
+            _machine.require_memory(size, f"A result of shape {batch + sides}", advice)
+        return np.empty((*batch, plan.height, plan.width), example.dtype)
+    return cnp.PyArray_SimpleNew(2, shape, cnp.PyArray_TYPE(example))
+
+
+cdef inline ndarray transposed(ndarray matrices):
+    return cnp.PyArray_SwapAxes(matrices, matrices.ndim - 1, matrices.ndim - 2)
+
+
 def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers, /):
     cdef Inputs inputs = Inputs.__new__(Inputs)
     inputs.configure(fmt, inverted)
-    chosen = option("kind", kind, KINDS)
-    cdef bint any_order = option("order", order, MAY_SWAP), on_numba = option("backend", backend, USES_NUMBA)
+    cdef tuple chosen = <tuple>option("kind", kind, KINDS)
+    cdef bint any_order = order is DEFAULT_ORDER or option("order", order, MAY_SWAP)
+    cdef bint on_numba = backend is not DEFAULT_BACKEND and option("backend", backend, USES_NUMBA)
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
-    cdef ndarray a = inputs.corners(first, "boxes_a"), b = inputs.corners(second, "boxes_b")
-
+    cdef ndarray a = inputs.corners(first, "boxes_a"), b = inputs.corners(second, "boxes_b"), target = None, result
     cdef Py_ssize_t height = a.shape[a.ndim - 2], width = b.shape[b.ndim - 2]
-    cdef double cells = <double>height * width
-    cdef tuple batch = ()
-    if a.ndim > 2 or b.ndim > 2:
-        batch = broadcast_shape((<object>a).shape[:a.ndim - 2], (<object>b).shape[:b.ndim - 2], "boxes_a", "boxes_b")
-        cells *= math.prod(batch)
-    cdef double work = cells * <int>(<tuple>chosen)[3] * (1 if inputs.is_single() else 2)
-    cdef bint swap = any_order and width < SWAP_WIDTH and height >= max(SWAP_HEIGHT, SWAP_RATIO * width)
-    cdef bint small = work < SERIAL_WORK and workers is None
-    threads = 1 if small else _threads.thread_count(workers, work)
-    if not small and out is None:
-        _machine.require_memory(
-            int(cells) * a.itemsize, f"A result of shape {(*batch, height, width)}",
-            "best_match and overlapping_pairs need no matrix.",
-        )
+    cdef tuple batch = () if a.ndim == b.ndim == 2 else batch_of(a, b)
 
-    cdef ndarray result = None, target = None
+    cdef bint swap = any_order and width < SWAP_WIDTH and height >= max(SWAP_HEIGHT, SWAP_RATIO * width)
     if out is not None:
         target = checked_out(inputs, out, (*batch, height, width), any_order)
         swap = not cnp.PyArray_IS_C_CONTIGUOUS(target)
-        result = cnp.PyArray_SwapAxes(target, target.ndim - 1, target.ndim - 2) if swap else target
+        target = transposed(target) if swap else target
         a, b = [boxes.copy() if np.may_share_memory(boxes, target) else boxes for boxes in (a, b)]
     if swap:
         a, b, height, width = b, a, width, height
-    cdef cnp.npy_intp[2] shape = [height, width]
-    cdef bint in_place = out is not None and cnp.PyArray_ISCARRAY(result)
-    if not in_place and batch:
-        result = np.empty((*batch, height, width), inputs.dtype)
-    elif not in_place:
-        result = cnp.PyArray_EMPTY(2, shape, cnp.PyArray_TYPE(a), 0)
+    cdef Plan plan = Plan(swap, on_numba, height, width)
+    result = target if out is not None and cnp.PyArray_ISCARRAY(target) else new_result(a, plan, batch)
+    fill(inputs, chosen, plan, a, b, batch, workers, result)
 
-    cdef Py_ssize_t units = ((height + BAND - 1) // BAND) * ((width + TILE - 1) // TILE)
-    row_sets = column_sets = None
-    if batch and cells > 0:
-        row_sets, column_sets = set_numbers(a, batch), set_numbers(b, batch)
-        units *= len(row_sets)
-    fill = fill_float32 if inputs.is_single() else fill_float64
-    if on_numba:
-        numba_backend().fill_matrices(chosen, swap, a, b, row_sets, column_sets, result, units, work, threads)
-    elif cells > 0 and small:
-        fill(chosen, swap, a, b, row_sets, column_sets, result, 0, units)
-    elif cells > 0:
-        _threads.run(fill, (chosen, swap, a, b, row_sets, column_sets, result), units, work, threads)
-
-    if swap:
-        result = cnp.PyArray_SwapAxes(result, result.ndim - 1, result.ndim - 2)
     if out is None:
-        return inputs.output(result)
-    if not in_place:
+        return inputs.output(transposed(result) if swap else result)
+    if result is not target:
         target[...] = result
     if not isinstance(out, ndarray):  # autograd must learn that a tensor it may have saved has changed
-        _threads.load("torch").autograd.graph.increment_version(out)
+        sys.modules["torch"].autograd.graph.increment_version(out)
     return out
 
 
@@ -135,11 +173,11 @@ def paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
     result = np.empty(shape, inputs.dtype)
     count = result.size
     work = count * (16 + 2 * chosen.cost)  # unpacking two boxes outweighs the measure
-    threads = _threads.thread_count(workers, work)
+    threads = thread_count(workers, work)
     if on_numba:
         numba_backend().fill_paired(chosen, a, b, result, work, threads)
     else:
-        _threads.run(inputs.kernels.fill_paired, (chosen, a, b, result), count, work, threads)
+        run(inputs.kernels.fill_paired, (chosen, a, b, result), count, work, threads)
     return inputs.output(result)
 
 
@@ -148,23 +186,22 @@ cpdef tuple best_partners(kernels, kind, boxes, ndarray a, ndarray b, bint on_nu
     cdef cnp.npy_intp height = a.shape[0], width = b.shape[0]
     cdef ndarray partners = cnp.PyArray_EMPTY(1, &height, cnp.NPY_INT64, 0)
     cdef ndarray values = cnp.PyArray_ZEROS(1, &height, cnp.PyArray_TYPE(a), 0)
-    work = height * width * kind.cost * (a.itemsize // 4)
-    threads = _threads.thread_count(workers, work)
-    sort = width >= SORT_COLUMNS and kind.lowest == 0
+    cdef double work = <double>height * width * <int>(<tuple>kind)[3] * (a.itemsize // 4) + 8 * (height + width)
+    cdef int threads = thread_count(workers, work)
+    cdef bint sort = width >= SORT_COLUMNS <= height and kind.lowest == 0
     if width == 0:
         partners.fill(-1)
     if on_numba:
-        order = kernels.spatial_order(a) if sort and height >= LANE_ROWS else None
+        order = kernels.spatial_order(a) if sort else None
         numba_backend().best_partners(kind, a, order, b, partners, values, work, threads)
-    elif height < LANE_ROWS and width > height:
-        _threads.run(kernels.best_by_rows, (kind, a, b, partners, values), height, work, threads)
+    elif width > LONG_ROWS * height and not sort:
+        run(kernels.best_by_rows, (kind, a, b, partners, values), height, work, threads)
     elif width > 0:
         if type(boxes) is ndarray:
-            index = kernels.Index(a, kind.angled, kernels.spatial_order(a) if sort else None)
+            index = kernels.Index(a, (<tuple>kind)[4], kernels.spatial_order(a) if sort else None)
         else:
             index = boxes._index(a.dtype.type)
-        arguments = (kind, index, kernels.Index(b, kind.angled), partners, values)
-        _threads.run(kernels.best_by_blocks, arguments, index.blocks, work, threads)
+        run(kernels.best_by_blocks, (kind, index, b, partners, values), index.blocks, work, threads)
     return partners, values
 
 
@@ -176,8 +213,8 @@ def best_match(record, boxes_a, boxes_b, kind, fmt, inverted, backend, workers, 
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
     cdef ndarray a = inputs.corners(first, "boxes_a"), b = inputs.corners(second, "boxes_b")
     if a.ndim == 2 and b.ndim == 2:
-        return inputs.outputs(record, *best_partners(inputs.kernels, chosen, first, a, b, on_numba, workers))
-    batch = broadcast_shape((<object>a).shape[:a.ndim - 2], (<object>b).shape[:b.ndim - 2], "boxes_a", "boxes_b")
+        return inputs.record(record, best_partners(inputs.kernels, chosen, first, a, b, on_numba, workers))
+    batch = batch_of(a, b)
     shape = (*batch, a.shape[a.ndim - 2])
     _machine.require_memory(math.prod(shape) * (8 + a.itemsize), f"A result of shape {shape}", "Work in parts.")
     partners, values = np.empty(shape, np.int64), np.empty(shape, inputs.dtype)

@@ -6,12 +6,12 @@ Keep the order of operations: matchers compare values with `==`, and IoU equals 
 
 from fastiou._primitives import (
     aspect_angle,
+    excess,
     held,
     is_double,
     larger,
     like,
     natural_log,
-    never_negative,
     ratio,
     smaller,
     where,
@@ -26,15 +26,6 @@ def box_of(x1: real, y1: real, x2: real, y2: real, angled: flag) -> Box:
     """Corners, with the terms that belong to one box and need not be computed per pair."""
     width, height = x2 - x1, y2 - y1
     return Box(x1, y1, x2, y2, width * height, aspect_angle(width, height) if angled else like(x1, 0))
-
-
-def shared_width(a: Box, b: Box) -> real:
-    """Negative for a gap."""
-    return smaller(a.x2, b.x2) - larger(a.x1, b.x1)
-
-
-def shared_height(a: Box, b: Box) -> real:
-    return smaller(a.y2, b.y2) - larger(a.y1, b.y1)
 
 
 def hull_width(a: Box, b: Box) -> real:
@@ -54,9 +45,14 @@ def squared_length(x: real, y: real) -> real:
     return x * x + y * y
 
 
+def shared_length(a_low: real, a_high: real, b_low: real, b_high: real) -> real:
+    """Clamped at 0, by a maximum of two variables, which compiles to one instruction fewer."""
+    low = larger(a_low, b_low)
+    return larger(smaller(a_high, b_high), low) - low
+
+
 def intersection(a: Box, b: Box) -> real:
-    zero = like(a.area, 0)
-    return larger(shared_width(a, b), zero) * larger(shared_height(a, b), zero)
+    return shared_length(a.x1, a.x2, b.x1, b.x2) * shared_length(a.y1, a.y2, b.y1, b.y2)
 
 
 def union_area(a: Box, b: Box) -> real:
@@ -95,7 +91,7 @@ def iou(a: Box, b: Box) -> real:
 def giou(a: Box, b: Box) -> real:
     """Generalized IoU (Rezatofighi et al., 2019)."""
     hull = hull_width(a, b) * hull_height(a, b)
-    return iou(a, b) - ratio(never_negative(hull - union_area(a, b)), hull)
+    return iou(a, b) - ratio(excess(hull, union_area(a, b)), hull)
 
 
 def diou(a: Box, b: Box) -> real:
@@ -219,7 +215,7 @@ def measure_slopes(code: int, loss: Loss, a: Box, b: Box) -> Slopes:
 def measure_gradient(slopes: Slopes, a: Box, b: Box) -> Row:
     """Carry `slopes` down to the corners of `a`."""
     zero = like(a.area, 0)
-    shared_w, shared_h = shared_width(a, b), shared_height(a, b)
+    shared_w, shared_h = smaller(a.x2, b.x2) - larger(a.x1, b.x1), smaller(a.y2, b.y2) - larger(a.y1, b.y1)
     by_shared_w = slopes.intersection * (larger(shared_h, zero) * lead(shared_w, zero))
     by_shared_h = slopes.intersection * (larger(shared_w, zero) * lead(shared_h, zero))
     by_width = slopes.area * (a.y2 - a.y1) + slopes.width

@@ -1,7 +1,15 @@
+cimport cython
 from numpy cimport ndarray
 
+from fastiou._cython.entry cimport Entry
 
-cdef object option(str name, object value, dict table)
+
+cdef inline object option(str name, object value, dict table):
+    found = table.get(value) if type(value) is str else None
+    return checked_option(name, value, table) if found is None else found
+
+
+cdef object checked_option(str name, object value, dict table)
 cpdef tuple broadcast_shape(tuple first, tuple second, str first_name, str second_name)
 
 
@@ -9,17 +17,22 @@ cdef class Prepared:
     pass
 
 
+@cython.final
 cdef class Inputs:
     cdef readonly object fmt, device
     cdef readonly bint clamp
+    cdef bint off_cpu
     cdef int precision
 
     cdef int configure(self, object fmt, object inverted) except -1
     cdef inline bint is_single(self) noexcept:
         return self.precision & 1
+    cdef const Entry* entry(self) noexcept
     cpdef ndarray array(self, object value, str name)
     cpdef object admit(self, object value, str name, int width=*)
+    cpdef object one_set(self, object boxes, str name)
     cdef ndarray cast(self, ndarray array)
     cdef ndarray read(self, object boxes, str name, object policy, object fmt)
     cpdef ndarray corners(self, object boxes, str name)
     cpdef object output(self, object array)
+    cdef object record(self, object record, tuple arrays)

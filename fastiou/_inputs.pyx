@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from numpy cimport ndarray
 
 import math
@@ -15,8 +16,11 @@ from fastiou import _cython, _machine, _messages, _options, _tensors
 cnp.import_array()
 
 cdef dict FORMATS = _options.FORMATS, CLAMPS = _options.CLAMPS, MODULES = sys.modules
-cdef object XYXY = _options.XYXY
-cdef object read_float32 = _cython.float32.read_corners, read_float64 = _cython.float64.read_corners
+cdef object XYXY = _options.XYXY, DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
+cdef object KERNELS_32 = _cython.float32, KERNELS_64 = _cython.float64
+cdef const Entry* ENTRY_32 = <const Entry*>PyCapsule_GetPointer(KERNELS_32.entry, NULL)
+cdef const Entry* ENTRY_64 = <const Entry*>PyCapsule_GetPointer(KERNELS_64.entry, NULL)
+cdef object NEW_TUPLE = tuple.__new__
 cdef object STRICT, CLAMP, PREDICTED, UNCHECKED
 STRICT, CLAMP, PREDICTED, UNCHECKED = map(int, _cython.float32.Policy)
 
@@ -24,10 +28,12 @@ STRICT, CLAMP, PREDICTED, UNCHECKED = map(int, _cython.float32.Policy)
 cdef enum:
     NO_SAY, EMPTY_SINGLE, EMPTY_DOUBLE, SINGLE, DOUBLE
 
+cdef enum:
+    FEW_ROWS = 16384  # not worth releasing the GIL for
 
-cdef object option(str name, object value, dict table):
-    found = table.get(value) if type(value) is str else None
-    return _options.choose(name, value, table) if found is None else found
+
+cdef object checked_option(str name, object value, dict table):
+    return _options.choose(name, value, table)
 
 
 cpdef tuple broadcast_shape(tuple first, tuple second, str first_name, str second_name):
@@ -56,7 +62,9 @@ cdef class Inputs:
         self.configure(fmt, inverted)
 
     cdef int configure(self, object fmt, object inverted) except -1:
-        self.fmt, self.clamp = option("fmt", fmt, FORMATS), option("inverted", inverted, CLAMPS)
+        # Literals are interned, so the defaults are recognised without a look-up.
+        self.fmt = XYXY if fmt is DEFAULT_FMT else option("fmt", fmt, FORMATS)
+        self.clamp = inverted is not DEFAULT_INVERTED and option("inverted", inverted, CLAMPS)
         return 0
 
     @property
@@ -65,7 +73,10 @@ cdef class Inputs:
 
     @property
     def kernels(self):
-        return _cython.float32 if self.is_single() else _cython.float64
+        return KERNELS_32 if self.is_single() else KERNELS_64
+
+    cdef const Entry* entry(self) noexcept:
+        return ENTRY_32 if self.is_single() else ENTRY_64
 
     def without_tensors(self, value):
         """Tensors become arrays, in nested lists too. The first one decides where the results go."""
@@ -73,9 +84,9 @@ cdef class Inputs:
             return [self.without_tensors(part) for part in value] if _tensors.tensors_among(value) else value
         if not is_tensor(value):
             return value
-        if self.device is None or self.device.type == "cpu":
-            self.device = value.device
-        if value.dtype.is_floating_point and value.dtype.itemsize < 4:  # NumPy lacks bfloat16
+        if not self.off_cpu:
+            self.device, self.off_cpu = value.device, not value.is_cpu
+        if value.dtype.itemsize < 4 and value.dtype.is_floating_point:  # NumPy lacks bfloat16
             value = value.detach().float()
         return value.numpy(force=True)
 
@@ -113,7 +124,7 @@ cdef class Inputs:
         cdef int say = NO_SAY
         cdef bint empty = cnp.PyArray_SIZE(array) == 0
         if cnp.PyArray_ISFLOAT(array):
-            if array is value or isinstance(value, ndarray) or _tensors.has_own_dtype(value):
+            if array is value or is_tensor(value) or _tensors.has_own_dtype(value):
                 say = (SINGLE if cnp.PyArray_ITEMSIZE(array) <= 4 else DOUBLE) - 2 * empty
                 self.precision = max(self.precision, say)
         elif cnp.PyArray_ISBOOL(array):
@@ -137,7 +148,12 @@ cdef class Inputs:
     cdef ndarray read(self, object boxes, str name, object policy, object fmt):
         if type(boxes) is not ndarray:
             return boxes._corners(self.dtype)
-        result = (read_float32 if self.is_single() else read_float64)(self.cast(<ndarray>boxes), fmt, policy)
+        cdef ndarray array = self.cast(<ndarray>boxes)
+        cdef Py_ssize_t count = cnp.PyArray_SIZE(array) // 4
+        if fmt is XYXY and count < FEW_ROWS and cnp.PyArray_IS_C_CONTIGUOUS(array):
+            if self.entry().all_sound(cnp.PyArray_DATA(array), count):
+                return array
+        result = (KERNELS_32 if self.is_single() else KERNELS_64).read_corners(array, fmt, policy)
         if type(result) is int:
             raise ValueError(_messages.bad_box(name, boxes, result, fmt, self.dtype, self.kernels.limit))
         return <ndarray>result
@@ -157,7 +173,7 @@ cdef class Inputs:
         """An admitted array, C-contiguous in the working dtype, and otherwise as it is."""
         return np.asarray(self.cast(array) if type(array) is ndarray else array._corners(self.dtype), order="C")
 
-    def one_set(self, boxes, str name):
+    cpdef object one_set(self, object boxes, str name):
         """Refuse the batch axes that a function for one image cannot take."""
         if type(boxes) is ndarray and (<ndarray>boxes).ndim != 2:
             raise ValueError(
@@ -175,11 +191,14 @@ cdef class Inputs:
         if self.device is None:
             return array
         tensor = MODULES["torch"].from_numpy(array if type(array) is ndarray else np.asarray(array))
-        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+        return tensor.to(self.device) if self.off_cpu else tensor
+
+    cdef object record(self, object record, tuple arrays):
+        return NEW_TUPLE(record, arrays if self.device is None else [self.output(part) for part in arrays])
 
     def outputs(self, record, *arrays):
         """A named tuple of results."""
-        return tuple.__new__(record, arrays if self.device is None else [self.output(part) for part in arrays])
+        return self.record(record, arrays)
 
 
 def aligned(ndarray first, ndarray second, str first_name, str second_name):

@@ -41,9 +41,9 @@ def ratio(numerator: real, denominator: real) -> real:
     return numerator / denominator if denominator != like(numerator, 0) else like(numerator, 0)
 
 
-def never_negative(x: real) -> real:
-    """Undo rounding that took `x` below 0. Unlike `larger`, this leaves the gradient alone."""
-    return larger(x, like(x, 0))
+def excess(whole: real, part: real) -> real:
+    """whole − part, which rounding must not take below 0. Unlike a clamp, this leaves the gradient alone."""
+    return larger(whole, part) - part
 
 
 def held(x: real) -> real:

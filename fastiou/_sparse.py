@@ -6,13 +6,13 @@ from fastiou import _machine
 from fastiou._records import Kind
 from fastiou._types import Array
 
-SORT_FROM = 256  # fewer boxes than this are searched as fast in any order
+SORT_FROM = 200  # with fewer boxes on either side, measuring every pair is as fast as sorting
 EXPECTED_PAIRS_PER_BOX = 16
 BYTES_PER_PAIR = 48  # two copies while sorting, each of two indices and a value
 
 
 def index_for(kernels: Any, kind: Kind, corners: Array, partners: int) -> Any:
-    sort = min(len(corners), 4 * partners) >= SORT_FROM
+    sort = len(corners) >= SORT_FROM <= partners
     return kernels.Index(corners, kind.angled, kernels.spatial_order(corners) if sort else None)
 
 

@@ -11,8 +11,8 @@ from fastiou import _machine
 from fastiou._options import integer
 
 # Work is counted in pairs times `Kind.cost`. One unit takes about 0.1 ns.
-WORK_PER_THREAD = 1_500_000  # `bench/test_tuning.py` times one and two workers on both sides of this
-WORK_PER_SLICE = 100_000_000  # Python sees Ctrl-C between slices
+WORK_PER_THREAD = 400_000  # `bench/test_tuning.py` times one and two workers on both sides of this
+WORK_PER_SLICE = 500_000_000
 
 # A child forked while another thread imports or compiles would inherit locks that nobody releases.
 fork_guard = _thread.RLock()
@@ -59,41 +59,8 @@ def thread_count(workers: int | None, work: float) -> int:
     return _machine.usable_cores() if count == -1 else min(count, 256)
 
 
-def slices(units: int, work: float, at_least: int) -> list[tuple[int, int]]:
-    count = min(units, max(at_least, int(work // WORK_PER_SLICE)))
-    return [(units * part // count, units * (part + 1) // count) for part in range(count)]
-
-
 def run(kernel: Callable[..., object], arguments: tuple[object, ...], units: int, work: float, threads: int) -> None:
-    """Call `kernel(*arguments, start, stop)` over slices that cover `range(units)`."""
-    if threads == 1 and units > 0 and work < WORK_PER_SLICE:
-        kernel(*arguments, 0, units)
-        return
-    # Several slices a thread, taken in turn: a thread that starts late or shares its core takes fewer.
-    pending = iter(slices(units, work, 4 * threads if threads > 1 else 1))
-    errors: list[BaseException] = []
-
-    def drain(busy: _thread.LockType) -> None:
-        with busy:
-            try:
-                for start, stop in pending:
-                    if errors:
-                        break
-                    kernel(*arguments, start, stop)
-            except BaseException as error:
-                errors.append(error)
-
-    # `threading.Thread.start` would wait for each thread to wake, which takes as long as a mid-sized job.
-    # A thread that wakes after the work is gone finds no slice, so only the busy ones are waited for.
-    locks = [_thread.allocate_lock() for _ in range(min(threads, units) - 1)]
-    try:
-        for lock in locks:
-            _thread.start_new_thread(drain, (lock,))
-        drain(_thread.allocate_lock())
-    except BaseException as error:
-        errors.append(error)
-    for lock in locks:
-        with lock:
-            pass
-    if errors:
-        raise errors[0]
+    """Call `kernel(*arguments, threads, start, stop)` on slices of `range(units)`, short enough for Ctrl-C."""
+    count = min(-(-units // threads), 1 + int(work // (WORK_PER_SLICE * threads)))
+    for part in range(count):
+        kernel(*arguments, threads, units * part // count, units * (part + 1) // count)

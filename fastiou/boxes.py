@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy import ndarray
+
 from fastiou import _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import CLAMPS, FORMATS, choose, number
@@ -17,7 +19,7 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     array([[10., 20., 40., 60.]])
     """
     source, destination = choose("src", src, FORMATS), choose("dst", dst, FORMATS)
-    if _tensors.needs_torch(boxes):
+    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
         return _tensors.backend().convert(boxes, source, destination)
     inputs = Inputs()
     rows = inputs.numbers(inputs.admit(boxes, "boxes"))
@@ -30,7 +32,7 @@ def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out
     >>> fastiou.area([[0, 0, 4, 3]])
     array([12.])
     """
-    if _tensors.needs_torch(boxes):
+    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
         return _tensors.backend().area(boxes, fmt, inverted)
     inputs = Inputs(fmt, inverted)
     corners = inputs.corners(inputs.admit(boxes, "boxes"), "boxes")
@@ -47,7 +49,7 @@ def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", in
     """
     limits = (number("width", width, 0), number("height", height, 0)) * 2
     clamp = choose("inverted", inverted, CLAMPS)
-    if _tensors.needs_torch(boxes):
+    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
         return _tensors.backend().clip(boxes, fmt, clamp, limits)
     inputs = Inputs(fmt)
     rows: Any = inputs.admit(boxes, "boxes")

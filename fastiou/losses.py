@@ -47,8 +47,11 @@ def box_loss(
     array([0.5])
     """
     settings = _box_loss.read_settings(kind, ciou_gradient, reduction, fmt, inverted)
-    if _tensors.needs_torch(pred, target, weights):
-        return _tensors.backend().box_loss(pred, target, weights, settings)
+    tensors = _tensors.tensors_among(pred, target, weights)
+    if tensors and (_tensors.is_opaque(tensors) or _tensors.has_tangent(tensors)):
+        return _tensors.backend().loss_by_formulas(pred, target, weights, settings)
+    if tensors and _tensors.wants_gradient(tensors):
+        return _tensors.backend().loss_on_cpu(pred, target, weights, settings)
     result = _box_loss.evaluate(pred, target, weights, settings, by_pred=False, by_target=False)
     return result.inputs.output(result.loss)
 

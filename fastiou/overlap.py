@@ -19,6 +19,8 @@ from fastiou._inputs import Inputs, Prepared
 from fastiou._options import KINDS, choose, number
 from fastiou._types import Data, Out
 
+_compiled_pairwise = _dense.pairwise  # a small call would notice the look-up
+
 
 class BestMatch(NamedTuple, Generic[Out]):
     """For each row of `boxes_a`, its best row of `boxes_b` (int64, −1 if there is none) and their overlap."""
@@ -64,9 +66,9 @@ def pairwise(
     >>> fastiou.pairwise([[0, 0, 4, 4]], [[0, 0, 4, 2], [2, 0, 6, 4]]).round(3)
     array([[0.5  , 0.333]])
     """
-    if (type(boxes_a) is not ndarray or type(boxes_b) is not ndarray) and _tensors.needs_torch(boxes_a, boxes_b):
-        return _tensors.backend().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
-    return _dense.pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
+    if type(boxes_a) is type(boxes_b) is ndarray or not _tensors.needs_torch(boxes_a, boxes_b):
+        return _compiled_pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
+    return _tensors.backend().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
 
 
 def paired(

@@ -10,8 +10,8 @@ import fastiou
 import peers
 import reference
 import scenes
+from fastiou._candidates import read_candidates, read_criterion
 from fastiou._inputs import Inputs
-from fastiou.suppression import candidates
 
 seeds, counts = st.integers(0, 999), st.sampled_from([0, 1, 2, 9, 150])
 
@@ -22,9 +22,8 @@ def tied_scene(seed, count, class_count):
 
 
 def by_algorithm(algorithm, boxes, scores, classes, kind, threshold, beta=1.0, most=2**62):
-    inputs = Inputs()
-    found = candidates.read_candidates(inputs, boxes, scores, classes, None)
-    return candidates.suppress(inputs.kernels, found, candidates.read_criterion(kind, threshold, beta), most, algorithm)
+    found = read_candidates(Inputs(), boxes, scores, classes, None)
+    return found.suppress(read_criterion(kind, threshold, beta), most, algorithm)
 
 
 @pytest.mark.parametrize("kind", scenes.KINDS)

@@ -18,8 +18,8 @@ cdef real mean_plus_deviation(const real* values, Py_ssize_t count) noexcept nog
 
 def atss(ndarray anchors, Index centres, ndarray level_starts, ndarray gt_boxes, Py_ssize_t topk, /):
     """Return each anchor's gt. There is at least one anchor, and every gt has area."""
-    cdef Py_ssize_t levels = length(level_starts) - 1, room = min(centres.count, levels * topk), count
-    cdef ndarray result = new_integers(centres.count, BACKGROUND), claimed = new_array(centres.count, REAL)
+    cdef Py_ssize_t levels = length(level_starts) - 1, room = min(centres.tree.count, levels * topk), count
+    cdef ndarray result = new_integers(centres.tree.count, BACKGROUND), claimed = new_array(centres.tree.count, REAL)
     cdef ndarray item_storage = new_array(room, cnp.NPY_INT64), overlap_storage = new_array(room, REAL)
     cdef Shortlist nearest = Shortlist(topk)
     cdef const real* corners = reals(anchors)
@@ -45,8 +45,8 @@ def atss(ndarray anchors, Index centres, ndarray level_starts, ndarray gt_boxes,
             for place in range(count):
                 anchor = items[place]
                 if (overlaps[place] >= threshold
-                        and inside(corners_of(gt), centres.boxes.x1[anchor], centres.boxes.y1[anchor], 0.01)
+                        and inside(corners_of(gt), centres.tree.boxes.x1[anchor], centres.tree.boxes.y1[anchor], 0.01)
                         and (gt_index[anchor] < 0 or overlaps[place] > best[anchor])):
                     gt_index[anchor], best[anchor] = index, overlaps[place]
-            pulse(&steps, centres.count)
+            pulse(&steps, centres.tree.count)
     return result

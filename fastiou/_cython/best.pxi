@@ -2,6 +2,7 @@
 
 cdef enum:
     GROUP = 4  # rows folded into the running best at once, which saves loads and stores
+    BATCH = 16  # partners measured against a block at once
 
 # Anchor matching also needs the other direction: each gt's best value, and which blocks reach it.
 ctypedef struct Peaks:
@@ -10,125 +11,173 @@ ctypedef struct Peaks:
     int64_t* last_block
     const uint8_t* usable  # by the caller's index, or NULL
 
+ctypedef struct BestByBlocks:
+    Kind kind
+    const Tree* boxes
+    const Tree* others  # in the caller's order, for ties
+    int64_t* partners
+    real* values
+    Peaks* peaks  # or NULL. Not for threads to share.
 
-cdef inline void hide_unusable(Index boxes, Py_ssize_t block, const uint8_t* usable, real* row) noexcept nogil:
+ctypedef struct BestByRows:
+    Kind kind
+    const real* boxes
+    const real* others
+    Py_ssize_t count
+    int64_t* partners
+    real* values
+
+
+cdef inline void hide_unusable(const Tree* boxes, Py_ssize_t block, const uint8_t* usable, real* row) noexcept nogil:
     if usable != NULL:
-        for lane in range(boxes.block_width(block)):
-            if not usable[boxes.item(min(block * BLOCK + lane, boxes.count - 1))]:
+        for lane in range(block_width(boxes, block)):
+            if not usable[item_at(boxes, min(block * BLOCK + lane, boxes.count - 1))]:
                 row[lane] = -INFINITY
 
 
-cdef inline void note_peak(Index boxes, Py_ssize_t block, Peaks* peaks, int64_t other,
-                           const real* values) noexcept nogil:
-    cdef Py_ssize_t width = boxes.block_width(block)
-    cdef real peak = peaks.value[other]
-    cdef real row[BLOCK]
-    cdef wide_flag reached = 0
-    for lane in range(width):
-        reached |= -<wide_flag>(values[lane] >= peak)
-    if not reached:
-        return
-    for lane in range(BLOCK):
-        row[lane] = -INFINITY
-    memcpy(row, values, width * sizeof(real))
-    hide_unusable(boxes, block, peaks.usable, row)
-    # A maximum by halving: compilers do not vectorise the plain loop without fast-math.
-    for lane in range(64):
-        row[lane] = larger(row[lane], row[lane + 64])
-    for lane in range(16):
-        row[lane] = larger(larger(row[lane], row[lane + 16]), larger(row[lane + 32], row[lane + 48]))
-    for lane in range(1, 16):
+cdef inline real block_maximum(real* row) noexcept nogil:
+    """By halving, in place: compilers do not vectorise the plain loop without fast-math."""
+    for lane in range(32):
+        row[lane] = larger(larger(row[lane], row[lane + 32]), larger(row[lane + 64], row[lane + 96]))
+    for lane in range(8):
+        row[lane] = larger(larger(row[lane], row[lane + 8]), larger(row[lane + 16], row[lane + 24]))
+    for lane in range(1, 8):
         row[0] = larger(row[0], row[lane])
-    if row[0] > peak or (row[0] == peak and peaks.first_block[other] < 0):
-        peaks.value[other], peaks.first_block[other] = row[0], block
-    if row[0] >= peak:
+    return row[0]
+
+
+cdef inline void note_peak(const Tree* boxes, Py_ssize_t block, Peaks* peaks, int64_t other, real* row) noexcept nogil:
+    """Spoils `row`."""
+    for lane in range(block_width(boxes, block), BLOCK):
+        row[lane] = -INFINITY
+    hide_unusable(boxes, block, peaks.usable, row)
+    cdef real value = block_maximum(row)
+    if value >= peaks.value[other]:
+        if value > peaks.value[other] or peaks.first_block[other] < 0:
+            peaks.value[other], peaks.first_block[other] = value, block
         peaks.last_block[other] = block
 
 
-cdef int best_in_blocks(Kind kind, Index boxes, Search search, Py_ssize_t start, Py_ssize_t stop,
-                        int64_t* partners, real* values, Peaks* peaks) except -1 nogil:
-    """Each box of a block is a vector lane. The searched boxes must be in the caller's order, for ties."""
-    cdef real rows[GROUP * BLOCK]
-    cdef real best[BLOCK]
-    cdef wide_flag which[BLOCK]
-    cdef wide_flag ids[GROUP]
-    cdef bint local = kind.lowest == 0  # a box that misses the hull scores 0, which never improves on the start
-    cdef Py_ssize_t block, first, width, candidates = search.index.count, other = 0
+cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t width, sink best,
+                            wide_flag* which) noexcept nogil:
     cdef real value
     cdef wide_flag partner
+    cdef wide_flag[GROUP] members = [ids[0], ids[1], ids[2], ids[3]]
+    for lane in range(width):
+        value, partner = best[lane], which[lane]
+        for member in range(GROUP):
+            partner = members[member] if rows[member * BLOCK + lane] > value else partner
+            value = larger(value, rows[member * BLOCK + lane])
+        best[lane], which[lane] = value, partner
+
+
+cdef void fold_batch(const BestByBlocks* job, Py_ssize_t block, wide_flag* ids, Py_ssize_t count, real* best,
+                     wide_flag* which) noexcept nogil:
+    """Measure a block against up to BATCH partners, and keep each lane's best."""
+    cdef real storage[6 * BATCH]
+    cdef real rows[BATCH * BLOCK]
+    cdef Columns batch = columns_in(storage, BATCH)
+    cdef Py_ssize_t width = block_width(job.boxes, block)
+    for i in range(count):
+        put_box(&batch, i, column_box(&job.others.boxes, ids[i], job.kind.angled))
+    measure_block(job.kind.mirror, &batch, 0, count, &job.boxes.boxes, block * BLOCK, width, rows, BLOCK)
+    for i in range(count, steps_of(count, GROUP) * GROUP):
+        ids[i] = 0
+        for lane in range(BLOCK):
+            rows[i * BLOCK + lane] = -INFINITY
+    for group in range(steps_of(count, GROUP)):
+        fold_group(&rows[group * GROUP * BLOCK], ids + group * GROUP, width, best, which)
+    for i in range(count if job.peaks != NULL else 0):
+        note_peak(job.boxes, block, job.peaks, ids[i], &rows[i * BLOCK])
+
+
+cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Each box of a block is a vector lane."""
+    cdef const BestByBlocks* job = <const BestByBlocks*>untyped_job
+    cdef const Tree* boxes = job.boxes
+    cdef Columns others = job.others.boxes
+    cdef real best[BLOCK]
+    cdef wide_flag which[BLOCK]
+    cdef wide_flag ids[BATCH + LEAF]
+    cdef wide_flag touched[LEAF]
+    cdef bint local = job.kind.lowest == 0  # a box that misses the hull scores 0, which never beats the start
+    cdef Row hull = Row(-INFINITY, -INFINITY, INFINITY, INFINITY)
+    cdef Py_ssize_t waiting, first
     for block in range(start, stop):
-        first, width = block * BLOCK, boxes.block_width(block)
         for lane in range(BLOCK):
             best[lane], which[lane] = 0 if local else -INFINITY, 0
         if local:
-            candidates = search.touching(hull_of(&boxes.hulls[1], block, 1))
-        for group_number in range(steps_of(candidates, GROUP)):
-            group = group_number * GROUP
-            for member in range(GROUP):
-                row = &rows[member * BLOCK]
-                if group + member < candidates:
-                    other = search.found[group + member] if local else group + member
-                    measure_block(kind.mirror, &search.index.boxes, other, 1, &boxes.boxes, first, width, row, 0)
-                    if peaks != NULL:
-                        note_peak(boxes, block, peaks, other, row)
-                else:
-                    memcpy(row, rows, BLOCK * sizeof(real))
-                ids[member] = <wide_flag>other
-            for lane in range(width):
-                value, partner = best[lane], which[lane]
-                for member in range(GROUP):
-                    partner = ids[member] if rows[member * BLOCK + lane] > value else partner
-                    value = larger(value, rows[member * BLOCK + lane])
-                best[lane], which[lane] = value, partner
-        width = min(BLOCK, boxes.count - first)
+            hull = hull_of(&boxes.hulls[1], block, 1)
+        waiting = 0
+        for leaf in range(steps_of(job.others.count, LEAF)):
+            if not touches(&job.others.hulls[0], leaf, hull):
+                continue
+            for lane in range(LEAF):
+                touched[lane] = touches(&others, leaf * LEAF + lane, hull)
+            for lane in range(min(LEAF, job.others.count - leaf * LEAF)):
+                ids[waiting] = <wide_flag>(leaf * LEAF + lane)
+                waiting += touched[lane]
+            if waiting >= BATCH:
+                fold_batch(job, block, ids, BATCH, best, which)
+                waiting -= BATCH
+                memcpy(ids, &ids[BATCH], LEAF * sizeof(wide_flag))
+        if waiting > 0:
+            fold_batch(job, block, ids, waiting, best, which)
+        first = block * BLOCK
         if boxes.items == NULL:
-            for lane in range(width):
-                partners[first + lane], values[first + lane] = which[lane], best[lane]
+            for lane in range(min(BLOCK, boxes.count - first)):
+                job.partners[first + lane], job.values[first + lane] = which[lane], best[lane]
         else:
-            for lane in range(width):
-                partners[boxes.items[first + lane]], values[boxes.items[first + lane]] = which[lane], best[lane]
-        pulse(&search.steps, BLOCK * (1 + candidates))
-    return 0
+            for lane in range(min(BLOCK, boxes.count - first)):
+                item = boxes.items[first + lane]
+                job.partners[item], job.values[item] = which[lane], best[lane]
 
 
-def best_by_blocks(kind, Index boxes, Index others, ndarray partners, ndarray values, Py_ssize_t start,
-                   Py_ssize_t stop, /):
-    cdef Kind chosen = kind_of(kind)
-    cdef Search search = Search.__new__(Search, others)
-    cdef int64_t* partner_of = integers(partners)
-    cdef real* value_of = reals(values)
-    with nogil:
-        best_in_blocks(chosen, boxes, search, start, stop, partner_of, value_of, NULL)
-
-
-def best_by_rows(kind, ndarray boxes, ndarray others, ndarray partners, ndarray values, Py_ssize_t start,
-                 Py_ssize_t stop, /):
+cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """For a few boxes against many: the vectors run along `others`, which needs no index."""
-    cdef Kind chosen = kind_of(kind)
+    cdef const BestByRows* job = <const BestByRows*>untyped_job
     cdef real storage[6 * PITCH]
-    cdef real row[BLOCK]
+    cdef real row[TILE]
+    cdef real peaks[BLOCK]
     cdef Columns tile = columns_in(storage, PITCH)
-    cdef const real* corners = reals(boxes)
-    cdef const real* other_corners = reals(others)
-    cdef int64_t* partner_of = integers(partners)
-    cdef real* best = reals(values)
-    cdef Py_ssize_t count = length(others), left, size, first, width
-    cdef int64_t steps = 0
-    with nogil:
+    cdef Py_ssize_t left, size, blocks
+    for i in range(start, stop):
+        job.values[i] = -INFINITY
+    for tile_number in range(steps_of(job.count, TILE)):
+        left = tile_number * TILE
+        size = min(TILE, job.count - left)
+        blocks = steps_of(size, BLOCK)
+        unpack(job.others + 4 * left, size, blocks * BLOCK, job.kind.angled, &tile)
         for i in range(start, stop):
-            best[i] = -INFINITY
-        for tile_number in range(steps_of(count, TILE)):
-            left = tile_number * TILE
-            size = min(TILE, count - left)
-            unpack(other_corners + 4 * left, size, size, chosen.angled, &tile)
-            for i in range(start, stop):
-                box = box_at(corners, i, chosen.angled)
-                for block in range(steps_of(size, BLOCK)):
-                    first = block * BLOCK
-                    width = min(BLOCK, size - first)
-                    measure_row(chosen.code, &box, &tile, first, width, row)
-                    if any_above(row, width, best[i]):
-                        for lane in range(width):
-                            if row[lane] > best[i]:
-                                best[i], partner_of[i] = row[lane], left + first + lane
-            pulse(&steps, size * (stop - start))
+            box = box_at(job.boxes, i, job.kind.angled)
+            measure_row(job.kind.code, &box, &tile, 0, blocks * BLOCK, row)
+            if not any_above(row, blocks * BLOCK, job.values[i]):
+                continue
+            memcpy(peaks, row, BLOCK * sizeof(real))
+            for block in range(1, blocks):
+                for lane in range(BLOCK):
+                    peaks[lane] = larger(peaks[lane], row[block * BLOCK + lane])
+            job.values[i] = block_maximum(peaks)
+            job.partners[i] = left + first_equal(row, blocks * BLOCK, job.values[i])
+
+
+cdef inline wide_flag first_equal(const real* values, Py_ssize_t count, real wanted) noexcept nogil:
+    cdef wide_flag first = <wide_flag>count, i
+    for i in range(<wide_flag>count):
+        first = min(first, i if values[i] == wanted else <wide_flag>count)
+    return first
+
+
+def best_by_blocks(kind, Index boxes, ndarray others, ndarray partners, ndarray values, int threads,
+                   Py_ssize_t start, Py_ssize_t stop, /):
+    cdef Kind chosen = kind_of(kind)
+    cdef Index searched = Index.__new__(Index, others, chosen.angled)
+    cdef BestByBlocks job = BestByBlocks(chosen, &boxes.tree, &searched.tree, integers(partners), reals(values), NULL)
+    share(best_in_blocks, &job, threads, start, stop)
+
+
+def best_by_rows(kind, ndarray boxes, ndarray others, ndarray partners, ndarray values, int threads,
+                 Py_ssize_t start, Py_ssize_t stop, /):
+    cdef BestByRows job = BestByRows(kind_of(kind), reals(boxes), reals(others), length(others), integers(partners),
+                                     reals(values))
+    share(best_in_rows, &job, threads, start, stop)

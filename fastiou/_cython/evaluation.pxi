@@ -6,7 +6,7 @@ def match_greedily(ndarray detections, ndarray order, ndarray classes, Py_ssize_
     """Return the (thresholds, detections) gt indices. A detection past its class's first `most` gets IGNORED."""
     cdef Py_ssize_t count = length(detections), levels = length(thresholds), hits, candidates
     cdef ndarray result = new_integers(levels * count, IGNORED), seen_storage = new_zeros(class_count, cnp.NPY_INT64)
-    cdef ndarray taken_storage = new_zeros(levels * gts.count, cnp.NPY_BOOL)
+    cdef ndarray taken_storage = new_zeros(levels * gts.tree.count, cnp.NPY_BOOL)
     cdef Search search = Search(gts)
     cdef const real* corners = reals(detections)
     cdef const real* threshold_of = reals(thresholds)
@@ -28,9 +28,9 @@ def match_greedily(ndarray detections, ndarray order, ndarray classes, Py_ssize_
                 continue
             box, candidates = box_at(corners, item, False), 0
             # The share of the detection is the overlap with a crowd, and bounds the IoU with any other gt.
-            hits = search.above(IOA, &box, 0 if lowest > 0 else -1, 0, gts.count)
+            hits = search.above(IOA, &box, 0 if lowest > 0 else -1, 0, gts.tree.count)
             for hit in range(hits):
-                gt, other = gts.item(search.found[hit]), column_box(&gts.boxes, search.found[hit], False)
+                gt, other = item_at(&gts.tree, search.found[hit]), column_box(&gts.tree.boxes, search.found[hit], False)
                 value = search.values[hit] if is_crowd[gt] else iou(box, other)
                 search.found[candidates], search.values[candidates] = gt, value
                 candidates += gt_class_of[gt] == class_of[item] and value >= lowest and other.area > 0
@@ -38,7 +38,7 @@ def match_greedily(ndarray detections, ndarray order, ndarray classes, Py_ssize_
                 best, best_value = BACKGROUND, 0
                 for hit in range(candidates):
                     gt, value = search.found[hit], search.values[hit]
-                    if value < threshold_of[level] or (taken[level * gts.count + gt] and not is_crowd[gt]):
+                    if value < threshold_of[level] or (taken[level * gts.tree.count + gt] and not is_crowd[gt]):
                         continue
                     if best < 0 or is_ignored[gt] < is_ignored[best] or (
                         is_ignored[gt] == is_ignored[best]
@@ -47,5 +47,5 @@ def match_greedily(ndarray detections, ndarray order, ndarray classes, Py_ssize_
                         best, best_value = gt, value
                 gt_index[level * count + item] = best
                 if best >= 0:
-                    taken[level * gts.count + best] = True
+                    taken[level * gts.tree.count + best] = True
     return result.reshape(levels, count)

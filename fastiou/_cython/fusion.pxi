@@ -1,6 +1,31 @@
 # Weighted boxes fusion. A cluster's box moves as it gains members, so clusters cannot be indexed.
 
 
+@cython.final
+cdef class Shelves:
+    """A growing list of boxes for each class, with room for all of that class's candidates."""
+
+    cdef ndarray storage, start_storage, size_storage, tag_storage
+    cdef Columns boxes
+    cdef const int64_t* starts
+    cdef int64_t* sizes
+    cdef int64_t* tags  # a number of the caller's for each box
+
+    def __cinit__(self, Py_ssize_t count, ndarray classes, Py_ssize_t class_count):
+        self.storage, self.tag_storage = new_array(6 * count, REAL), new_array(count, cnp.NPY_INT64)
+        self.start_storage = group_starts(integers(classes), count, class_count)
+        self.size_storage = new_zeros(class_count, cnp.NPY_INT64)
+        self.boxes, self.tags = columns_in(reals(self.storage), count), integers(self.tag_storage)
+        self.starts, self.sizes = integers(self.start_storage), integers(self.size_storage)
+
+    cdef inline Py_ssize_t add(self, int64_t shelf, Box box, int64_t tag) noexcept nogil:
+        cdef Py_ssize_t place = self.starts[shelf] + self.sizes[shelf]
+        put_box(&self.boxes, place, box)
+        self.tags[place] = tag
+        self.sizes[shelf] += 1
+        return place
+
+
 def fuse(ndarray boxes, ndarray weights, ndarray classes, Py_ssize_t class_count, real threshold, /):
     """Cluster boxes that arrive best first. Returns each box's cluster, and each cluster's first member and box."""
     cdef Py_ssize_t count = length(boxes), total = 0, place, first, width, end

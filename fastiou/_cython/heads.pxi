@@ -46,7 +46,7 @@ cdef void best_of_tile(const Scores* scores, Py_ssize_t first, Py_ssize_t count,
                     best[i], labels[i] = row[label], <wide_flag>label
 
 
-def candidates(ndarray class_scores, real threshold, bint multi_label, ndarray usable, /):
+def candidates(ndarray class_scores, real threshold, bint multi_label, /):
     """Return (anchors, classes, scores) above the threshold, ordered by anchor and then by class."""
     cdef Scores scores = scores_in(class_scores)
     cdef Py_ssize_t anchor_count = length(class_scores), count = 0, first, size
@@ -56,7 +56,6 @@ def candidates(ndarray class_scores, real threshold, bint multi_label, ndarray u
     cdef int64_t* anchor_of = integers(anchors)
     cdef int64_t* class_of = integers(classes)
     cdef real* score_of = reals(values)
-    cdef const uint8_t* wanted = flags(usable)
     cdef real best[TILE]
     cdef wide_flag labels[TILE]
     with nogil:
@@ -65,7 +64,7 @@ def candidates(ndarray class_scores, real threshold, bint multi_label, ndarray u
             size = min(TILE, anchor_count - first)
             best_of_tile(&scores, first, size, threshold, best, labels)
             for i in range(size):
-                if labels[i] < 0 or (wanted != NULL and not wanted[first + i]):
+                if labels[i] < 0:
                     continue
                 if not multi_label:
                     anchor_of[count], class_of[count], score_of[count] = first + i, labels[i], best[i]

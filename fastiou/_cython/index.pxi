@@ -89,41 +89,55 @@ cdef inline Row corners_of(Box box) noexcept nogil:
     return Row(box.x1, box.y1, box.x2, box.y2)
 
 
+ctypedef struct Tree:
+    Py_ssize_t count
+    const int64_t* items  # the caller's index of the box at each position, or NULL if they are the same
+    Columns boxes
+    Columns hulls[MAX_LEVELS]  # level 0 is the leaves
+
+
+cdef inline int64_t item_at(const Tree* tree, Py_ssize_t position) noexcept nogil:
+    return position if tree.items == NULL else tree.items[position]
+
+
+cdef inline Py_ssize_t block_width(const Tree* tree, Py_ssize_t block) noexcept nogil:
+    """Padding included: a whole number of leaves."""
+    return min(BLOCK, steps_of(tree.count, LEAF) * LEAF - block * BLOCK)
+
+
 @cython.final
+@cython.no_gc
 cdef class Index:
-    """Boxes in the given order, or rearranged by `order`. Never written after it is built."""
+    """Owns a `Tree` of boxes in the given order, or rearranged by `order`. Never written after it is built."""
 
     cdef readonly ndarray order
-    cdef readonly Py_ssize_t count
     cdef ndarray storage
-    cdef const int64_t* items  # `order`, or NULL
-    cdef Columns boxes
-    cdef Columns hulls[MAX_LEVELS]  # level 0 is the leaves
+    cdef Tree tree
 
     def __cinit__(self, ndarray boxes, bint angled, ndarray order=None):
-        cdef ndarray arranged = boxes if order is None else boxes.take(order, 0)
-        self.order, self.items, self.count = order, integers(order), length(arranged)
-        cdef Py_ssize_t padded = steps_of(self.count, LEAF) * LEAF
+        cdef ndarray arranged = boxes if order is None else rows_in_order(boxes, order)
+        self.order, self.tree.items, self.tree.count = order, integers(order), length(arranged)
+        cdef Py_ssize_t padded = steps_of(self.tree.count, LEAF) * LEAF
         cdef Py_ssize_t pitch = padded + LEAF  # keeps columns from lying a power of two apart
         self.storage = new_array(6 * pitch + 4 * (padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS), REAL)
-        self.boxes = columns_in(reals(self.storage), pitch)
+        self.tree.boxes = columns_in(reals(self.storage), pitch)
         cdef const real* corners = reals(arranged)
-        cdef real* free = reals(self.storage) + 6 * pitch
-        if self.count > 0:
+        cdef real* vacant = reals(self.storage) + 6 * pitch
+        if self.tree.count > 0:
             with nogil:
-                unpack(corners, self.count, padded, angled, &self.boxes)
-                self.build_hulls(free, padded // LEAF)
+                unpack(corners, self.tree.count, padded, angled, &self.tree.boxes)
+                self.build_hulls(vacant, padded // LEAF)
 
-    cdef void build_hulls(self, real* free, Py_ssize_t nodes) noexcept nogil:
+    cdef void build_hulls(self, real* vacant, Py_ssize_t nodes) noexcept nogil:
         cdef Py_ssize_t padded
         for level in range(MAX_LEVELS):
             padded = steps_of(nodes, FAN) * FAN
-            hulls = &self.hulls[level]
-            hulls[0] = Columns(free, free + padded, free + 2 * padded, free + 3 * padded, NULL, NULL)
-            free += 4 * padded
+            hulls = &self.tree.hulls[level]
+            hulls[0] = Columns(vacant, vacant + padded, vacant + 2 * padded, vacant + 3 * padded, NULL, NULL)
+            vacant += 4 * padded
             for node in range(nodes):
                 if level == 0:
-                    put_hull(hulls, node, hull_of(&self.boxes, node * LEAF, LEAF))
+                    put_hull(hulls, node, hull_of(&self.tree.boxes, node * LEAF, LEAF))
                 else:
                     put_hull(hulls, node, hull_of(hulls - 1, node * FAN, FAN))
             for node in range(nodes, padded):
@@ -132,29 +146,25 @@ cdef class Index:
                 return
             nodes = padded // FAN
 
-    cdef inline int64_t item(self, Py_ssize_t position) noexcept nogil:
-        """The caller's index of the box at a position."""
-        return position if self.items == NULL else self.items[position]
-
-    cdef inline Py_ssize_t block_width(self, Py_ssize_t block) noexcept nogil:
-        """Padding included: a whole number of leaves."""
-        return min(BLOCK, steps_of(self.count, LEAF) * LEAF - block * BLOCK)
-
     cdef ndarray positions(self):
-        """The inverse of `item`."""
-        cdef ndarray result = new_array(self.count, cnp.NPY_INT64)
-        for position in range(self.count):
-            integers(result)[self.item(position)] = position
+        """The inverse of `order`."""
+        cdef ndarray result = new_array(self.tree.count, cnp.NPY_INT64)
+        for position in range(self.tree.count):
+            integers(result)[item_at(&self.tree, position)] = position
         return result
 
     @property
+    def count(self):
+        return self.tree.count
+
+    @property
     def blocks(self):
-        return steps_of(self.count, BLOCK)
+        return steps_of(self.tree.count, BLOCK)
 
     def spread(self):
         """The mean distance around a block's hull: smaller where the order keeps neighbours together."""
         cdef double total = 0
-        for block in range(steps_of(self.count, BLOCK)):
-            hull = hull_of(&self.hulls[1], block, 1)
+        for block in range(steps_of(self.tree.count, BLOCK)):
+            hull = hull_of(&self.tree.hulls[1], block, 1)
             total += (hull.c - hull.a) + (hull.d - hull.b)
-        return total / max(1, steps_of(self.count, BLOCK))
+        return total / max(1, steps_of(self.tree.count, BLOCK))

@@ -4,9 +4,11 @@
 # Kernels trust their arguments: boxes are checked C-contiguous corners of type `real`, and indices are int64.
 
 include "support.pxi"
+include "team.pxi"
 include "reading.pxi"
 include "columns.pxi"
 include "matrix.pxi"
+include "entry.pxi"
 include "rowwise.pxi"
 include "sorting.pxi"
 include "index.pxi"

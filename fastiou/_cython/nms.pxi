@@ -3,11 +3,9 @@
 
 cdef enum:
     UNDECIDED = -1
-    CHUNK = 64  # kept boxes tested at once
-    # Scanning gives way to the index once a class has kept this many, unless little work is left.
-    SCAN_KEPT = 256
-    SCAN_REMAINING = 3000
-    SCAN_OUTPUT = 1024
+    # Scanning costs kept × remaining pairs, and the index about this many for each box.
+    # `bench/test_tuning.py` times both around the switch.
+    INDEX_COST = 200
 
 ctypedef struct Rule:
     Kind kind
@@ -15,133 +13,129 @@ ctypedef struct Rule:
     real beta  # other than 1 only for DIoU, and then `kind` is IoU, which bounds the criterion from above
 
 
-@cython.final
-cdef class Shelves:
-    """A growing list of boxes for each class, with room for all of that class's candidates."""
-
-    cdef ndarray storage, start_storage, size_storage, tag_storage
-    cdef Columns boxes
-    cdef const int64_t* starts
-    cdef int64_t* sizes
-    cdef int64_t* tags  # a number of the caller's for each box
-
-    def __cinit__(self, Py_ssize_t count, ndarray classes, Py_ssize_t class_count):
-        self.storage, self.tag_storage = new_array(6 * (count + LANES), REAL), new_array(count, cnp.NPY_INT64)
-        self.start_storage = group_starts(integers(classes), count, class_count)
-        self.size_storage = new_zeros(class_count, cnp.NPY_INT64)
-        self.boxes, self.tags = columns_in(reals(self.storage), count + LANES), integers(self.tag_storage)
-        self.starts, self.sizes = integers(self.start_storage), integers(self.size_storage)
-
-    cdef inline Py_ssize_t add(self, int64_t shelf, Box box, int64_t tag) noexcept nogil:
-        cdef Py_ssize_t place = self.starts[shelf] + self.sizes[shelf]
-        # Copies fill the rest of the vector, as far as the shelf goes. They come after the box, so never win.
-        for copy in range(place, min(place + LANES - self.sizes[shelf] % LANES, self.starts[shelf + 1])):
-            put_box(&self.boxes, copy, box)
-        self.tags[place] = tag
-        self.sizes[shelf] += 1
-        return place
-
-    cdef inline Py_ssize_t padded_end(self, int64_t shelf) noexcept nogil:
-        return min(self.starts[shelf] + steps_of(self.sizes[shelf], LANES) * LANES, self.starts[shelf + 1])
-
-
 cdef inline bint confirmed(const Rule* rule, Box box, const Columns* others, Py_ssize_t other) noexcept nogil:
     return rule.beta == 1 or tempered_diou(box, column_box(others, other, False), rule.beta) > rule.threshold
 
 
-cdef inline int64_t first_suppressor(const Rule* rule, Box* box, Shelves kept, int64_t shelf) noexcept nogil:
-    cdef real row[CHUNK]
-    cdef Py_ssize_t end = kept.padded_end(shelf), first, width
+ctypedef struct Candidates:  # up to BAND consecutive ranks
+    Columns boxes
+    Py_ssize_t padded
+    wide_flag classes[BAND]
+    wide_flag owners[BAND]
+
+
+cdef inline void strike(const Rule* rule, Box box, wide_flag label, wide_flag rank, Candidates* band,
+                        Py_ssize_t first) noexcept nogil:
+    """Let a kept box take the undecided candidates that it overlaps, from lane `first` on."""
+    cdef real row[BAND]
     cdef real bound = rule.threshold
-    for chunk in range(steps_of(end - kept.starts[shelf], CHUNK)):
-        first = kept.starts[shelf] + chunk * CHUNK
-        width = min(CHUNK, end - first)
-        measure_row(rule.kind.code, box, &kept.boxes, first, width, row)
-        if any_above(row, width, bound):
-            for lane in range(width):
-                if row[lane] > bound and confirmed(rule, box[0], &kept.boxes, first + lane):
-                    return kept.tags[first + lane]
-    return UNDECIDED
+    cdef wide_flag owner
+    measure_row(rule.kind.mirror, &box, &band.boxes, first, band.padded - first, &row[first])
+    if rule.beta != 1:
+        for lane in range(first, band.padded):
+            if row[lane] > bound and not confirmed(rule, box, &band.boxes, lane):
+                row[lane] = bound
+    for lane in range(first, band.padded):
+        owner = band.owners[lane]
+        band.owners[lane] = rank if (row[lane] > bound) & (band.classes[lane] == label) & (owner < 0) else owner
 
 
-cdef Py_ssize_t scan_kept(const Rule* rule, const real* corners, const int64_t* order, Py_ssize_t count,
-                          const int64_t* classes, Shelves kept, Py_ssize_t most, bint may_give_up,
-                          int64_t* owners) except -2 nogil:
-    """Test each box against the kept ones of its class. Returns how many it kept, or -1 if it gave up."""
-    cdef Py_ssize_t total = 0
-    cdef int64_t shelf, steps = 0
-    for rank in range(count):
-        if total == most:
-            break
-        box, shelf = box_at(corners, order[rank], rule.kind.angled), 0 if classes == NULL else classes[rank]
-        owners[rank] = first_suppressor(rule, &box, kept, shelf)
-        if owners[rank] == UNDECIDED:
-            owners[rank] = rank
-            kept.add(shelf, box, rank)
-            total += 1
-            if may_give_up and kept.sizes[shelf] >= SCAN_KEPT and count - rank > SCAN_REMAINING:
-                return -1
-        pulse(&steps, CHUNK + kept.sizes[shelf])
+cdef Py_ssize_t scan_bands(const Rule* rule, const real* corners, const int64_t* order, Py_ssize_t count,
+                           const int64_t* classes, Py_ssize_t most, bint may_give_up, int64_t* kept,
+                           int64_t* owners) except -2 nogil:
+    """Settle a band at a time: the boxes kept so far strike it, and then its own survivors do, in turn.
+
+    Lists the kept ranks and returns their number, or -1 if it gave up in favour of the index.
+    """
+    cdef real gathered[4 * BAND]
+    cdef real storage[6 * BAND]
+    cdef Candidates band
+    cdef Py_ssize_t total = 0, first = 0, size, rank
+    cdef int64_t steps = 0
+    band.boxes = columns_in(storage, BAND)
+    while first < count and total < most:
+        size = min(BAND, count - first)
+        band.padded = steps_of(size, LANES) * LANES
+        for lane in range(size):
+            put_row(gathered, lane, row_at(corners, order[first + lane]))
+        unpack(gathered, size, band.padded, rule.kind.angled, &band.boxes)
+        for lane in range(band.padded):
+            band.owners[lane], band.classes[lane] = UNDECIDED, 0
+        for lane in range(size if classes != NULL else 0):
+            band.classes[lane] = <wide_flag>classes[first + lane]
+        for place in range(total):
+            rank = kept[place]
+            strike(rule, box_at(corners, order[rank], rule.kind.angled),
+                   0 if classes == NULL else <wide_flag>classes[rank], <wide_flag>rank, &band, 0)
+        for lane in range(size):
+            if band.owners[lane] == UNDECIDED and total < most:
+                kept[total] = band.owners[lane] = <wide_flag>(first + lane)
+                total += 1
+                strike(rule, column_box(&band.boxes, lane, rule.kind.angled), band.classes[lane], band.owners[lane],
+                       &band, lane - lane % LANES)
+            owners[first + lane] = band.owners[lane]
+        first += size
+        # At the rate so far, `most` is reached after this many more.
+        if may_give_up and total * min(count - first, first * (<double>most / total - 1)) > INDEX_COST * count:
+            return -1
+        pulse(&steps, BAND * total)
     return total
 
 
 cdef Py_ssize_t sweep_index(const Rule* rule, Search search, const int64_t* positions, const int64_t* classes,
-                            const int64_t* starts, Py_ssize_t most, int64_t* owners) except -1 nogil:
+                            const int64_t* starts, Py_ssize_t most, int64_t* kept, int64_t* owners) except -1 nogil:
     """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches."""
     cdef Py_ssize_t total = 0
     cdef int64_t shelf, other
-    for rank in range(search.index.count):
+    for rank in range(search.tree.count):
         if owners[rank] != UNDECIDED:
             continue
         if total == most:
             break
-        owners[rank] = rank
+        kept[total] = owners[rank] = rank
         total += 1
-        box = column_box(&search.index.boxes, positions[rank], rule.kind.angled)
+        box = column_box(&search.tree.boxes, positions[rank], rule.kind.angled)
         shelf = 0 if classes == NULL else classes[rank]
         for hit in range(search.above(rule.kind.mirror, &box, rule.threshold, starts[shelf], starts[shelf + 1])):
-            other = search.index.item(search.found[hit])
-            if owners[other] == UNDECIDED and confirmed(rule, box, &search.index.boxes, search.found[hit]):
+            other = item_at(search.tree, search.found[hit])
+            if owners[other] == UNDECIDED and confirmed(rule, box, &search.tree.boxes, search.found[hit]):
                 owners[other] = rank
     return total
 
 
 def suppress(kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t class_count, real threshold,
-             real beta, Py_ssize_t most, algorithm=None, /):
-    """Return the kept indices, and for each rank the rank that took it: itself if kept, -1 if never reached.
+             real beta, Py_ssize_t most, algorithm, /):
+    """Return the kept indices, and for each rank the rank that took it (itself if kept), as far as it got.
 
     `classes` is by rank. `algorithm` ("scan" or "index") lets tests and benchmarks fix the choice.
     """
     cdef Rule rule = Rule(kind_of(kind), threshold, beta)
     cdef Py_ssize_t count = length(order), total = -1
-    cdef ndarray taken_by = new_integers(count, UNDECIDED), ranked, positions
-    cdef Shelves kept = Shelves.__new__(Shelves, count, classes, class_count)
+    cdef ndarray taken_by = new_array(count, cnp.NPY_INT64), ranks = new_array(count, cnp.NPY_INT64)
+    cdef ndarray ranked, positions, starts
     cdef const real* corners = reals(boxes)
     cdef const int64_t* items = integers(order)
     cdef const int64_t* class_of = integers(classes)
     cdef const int64_t* position_of
+    cdef const int64_t* start_of
     cdef int64_t* owners = integers(taken_by)
-    cdef bint may_give_up = algorithm is None and threshold >= 0 and most > SCAN_OUTPUT
+    cdef int64_t* kept = integers(ranks)
+    cdef bint may_give_up = algorithm is None and threshold >= 0
     cdef Search search
-    if algorithm != "index":
+    if algorithm is None or algorithm == "scan":
         with nogil:
-            total = scan_kept(&rule, corners, items, count, class_of, kept, most, may_give_up, owners)
+            total = scan_bands(&rule, corners, items, count, class_of, most, may_give_up, kept, owners)
     if total < 0:
         taken_by.fill(UNDECIDED)
-        ranked = boxes.take(order, 0)
+        ranked = rows_in_order(boxes, order)
         search = Search(Index(ranked, rule.kind.angled, spatial_order(ranked, classes, class_count)))
-        positions = search.index.positions()
-        position_of = integers(positions)
+        positions, starts = search.index.positions(), group_starts(class_of, count, class_count)
+        position_of, start_of = integers(positions), integers(starts)
         with nogil:
-            total = sweep_index(&rule, search, position_of, class_of, kept.starts, most, owners)
-
+            total = sweep_index(&rule, search, position_of, class_of, start_of, most, kept, owners)
     cdef ndarray result = new_array(total, cnp.NPY_INT64)
-    cdef int64_t* out = integers(result)
-    cdef Py_ssize_t rank = 0, place = 0
-    while place < total:
-        out[place] = items[rank]
-        place += owners[rank] == rank
-        rank += 1
+    for place in range(total):
+        integers(result)[place] = items[kept[place]]
     return result, taken_by
 
 
@@ -160,4 +154,13 @@ def group_hulls(ndarray boxes, ndarray order, ndarray taken_by, Py_ssize_t group
         else:
             box = joined(box, row_at(reals(result), place_of[owners[rank]]))
         put_row(reals(result), place_of[owners[rank]], box)
+    return result
+
+
+def groups_by_index(ndarray order, ndarray taken_by, Py_ssize_t count, /):
+    """`taken_by` in the caller's indices, with -1 for a box that was no candidate."""
+    cdef ndarray result = new_integers(count, -1)
+    cdef const int64_t* items = integers(order)
+    for rank in range(length(order)):
+        integers(result)[items[rank]] = items[integers(taken_by)[rank]]
     return result

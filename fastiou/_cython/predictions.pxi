@@ -29,9 +29,9 @@ cdef class Scene:
         self.points, self.predicted, self.usable = Search(points), reals(predicted), flags(usable)
         self.scores, self.wide_scores = cnp.PyArray_BYTES(scores), cnp.PyArray_ITEMSIZE(scores) == 8
         self.point_step, self.class_step, self.classes = scores.strides[0], scores.strides[1], scores.shape[1]
-        self.point_count, self.gt_count = points.count, length(gts)
+        self.point_count, self.gt_count = points.tree.count, length(gts)
         self.gts, self.labels = reals(gts), integers(labels)
-        self.result = new_integers(points.count, BACKGROUND)
+        self.result = new_integers(points.tree.count, BACKGROUND)
         self.gt_index = integers(self.result)
 
     @cython.final
@@ -41,4 +41,4 @@ cdef class Scene:
 
     @cython.final
     cdef inline bint holds(self, Row box, int64_t point, real margin) noexcept nogil:
-        return inside(box, self.points.index.boxes.x1[point], self.points.index.boxes.y1[point], margin)
+        return inside(box, self.points.tree.boxes.x1[point], self.points.tree.boxes.y1[point], margin)

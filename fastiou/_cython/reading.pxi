@@ -17,17 +17,24 @@ cdef inline bint any_out_of_range(const real* rows, Py_ssize_t count) noexcept n
     return found != 0
 
 
-cdef inline bint any_inverted(const real* rows, Py_ssize_t count, bint sized) noexcept nogil:
-    # These loops run over single numbers and mask out the wrong columns, which spares them any shuffling.
-    cdef wide_flag found = 0
-    cdef wide_flag i
+cdef inline bint any_unsound(const real* rows, Py_ssize_t count, bint sized) noexcept nogil:
+    """Whether a number is out of range or a side is negative, for 1 to READ_ROWS rows."""
+    # The loop runs over single numbers and masks out the wrong columns, which spares it any shuffling.
+    cdef wide_flag within = -1, inverted = 0, i, size = <wide_flag>(4 * count)
+    cdef real bound = LIMIT
     if sized:
-        for i in range(<wide_flag>(4 * count)):
-            found |= i & -<wide_flag>(rows[i] < like(0, 0))
+        for i in range(size):
+            within &= -1 if abs(rows[i]) <= bound else 0
+            inverted |= i if rows[i] < like(0, 0) else 0
     else:
-        for i in range(<wide_flag>(4 * count - 2)):
-            found |= ~i & -<wide_flag>(rows[i + 2] < rows[i])
-    return (found & 2) != 0
+        for i in range(size - 8):
+            within &= -1 if abs(rows[i]) <= bound else 0
+            inverted |= i + 2 if rows[i + 2] < rows[i] else 0
+        for i in range(max(size - 8, 0) // 4, size // 4):  # a whole vector would read past the last rows
+            row = row_at(rows, i)
+            within &= -<wide_flag>((-bound <= row.a) & (row.a <= row.c) & (row.c <= bound)
+                                   & (-bound <= row.b) & (row.b <= row.d) & (row.d <= bound))
+    return within == 0 or (inverted & 2) != 0
 
 
 cdef inline void convert_rows(Format fmt, bint clamp, const real* rows, Py_ssize_t count, sink out) noexcept nogil:
@@ -57,10 +64,17 @@ cdef inline bint any_fault(Format fmt, Policy policy, const real* rows, const re
                            Py_ssize_t count) noexcept nogil:
     if policy == PREDICTED or policy == UNCHECKED:
         return False
-    if any_out_of_range(rows, count):
-        return True
+    if policy == CLAMP:
+        return any_out_of_range(rows, count)
     # A small negative size can vanish when it is added to a corner, so sizes are checked as they came.
-    return policy == STRICT and any_inverted(rows if fmt.sized else corners, count, fmt.sized)
+    return any_unsound(rows if fmt.sized else corners, count, fmt.sized)
+
+
+cdef bint all_sound(const void* corners, Py_ssize_t count) noexcept nogil:
+    for part in range(steps_of(count, READ_ROWS)):
+        if any_unsound(<const real*>corners + 4 * READ_ROWS * part, min(READ_ROWS, count - READ_ROWS * part), False):
+            return False
+    return True
 
 
 cdef inline void gather_rows(const char* data, Py_ssize_t row_step, Py_ssize_t column_step, Py_ssize_t count,

@@ -9,6 +9,12 @@ cdef inline ndarray new_like(ndarray rows):
     return cnp.PyArray_EMPTY(rows.ndim, rows.shape, REAL, 0)
 
 
+cdef inline void convert_between(Format given, Format wanted, const real* rows, Py_ssize_t count,
+                                 sink out) noexcept nogil:
+    for i in range(count):
+        put_row(out, i, converted(given, wanted, row_at(rows, i)))
+
+
 def convert(ndarray boxes, source, destination, /):
     cdef Format given = format_of(source), wanted = format_of(destination)
     cdef ndarray result = new_like(boxes)
@@ -16,8 +22,15 @@ def convert(ndarray boxes, source, destination, /):
     cdef real* out = reals(result)
     cdef Py_ssize_t count = row_count(boxes)
     with nogil:
-        for i in range(count):
-            put_row(out, i, converted(given, wanted, row_at(rows, i)))
+        # Between corners and sizes, the usual case, constant formats give vector loops.
+        if is_xyxy(wanted):
+            rows_to_corners(given, False, rows, count, out)
+        elif is_xyxy(given) and wanted.centred:
+            convert_between(Format(False, False, False, False), Format(True, True, False, False), rows, count, out)
+        elif is_xyxy(given) and wanted.sized:
+            convert_between(Format(False, False, False, False), Format(True, False, False, False), rows, count, out)
+        else:
+            convert_between(given, wanted, rows, count, out)
     return result
 
 
@@ -80,10 +93,9 @@ def usable_rows(ndarray corners, /):
     """Flag the predictions that the door would accept, or return None if it would accept all."""
     cdef const real* rows = reals(corners)
     cdef Py_ssize_t count = row_count(corners)
-    cdef Format xyxy = Format(False, False, False, False)
-    if read_rows(<const char*>rows, 4 * sizeof(real), sizeof(real), count, xyxy, STRICT, NULL) < 0:
+    if all_sound(rows, count):
         return None
     cdef ndarray result = cnp.PyArray_EMPTY(corners.ndim - 1, corners.shape, cnp.NPY_BOOL, 0)
     for i in range(count):
-        flags(result)[i] = not any_fault(xyxy, STRICT, rows + 4 * i, rows + 4 * i, 1)
+        flags(result)[i] = all_sound(rows + 4 * i, 1)
     return result

@@ -2,10 +2,12 @@
 
 
 @cython.final
+@cython.no_gc
 cdef class Search:
     """The scratch memory of one thread's queries. Each query overwrites the results of the last."""
 
     cdef Index index
+    cdef const Tree* tree
     cdef ndarray integer_storage, value_storage
     cdef int64_t* leaves
     cdef int64_t* spare
@@ -14,10 +16,10 @@ cdef class Search:
     cdef int64_t steps
 
     def __cinit__(self, Index index):
-        cdef Py_ssize_t nodes = steps_of(index.count, LEAF) + FAN
-        self.index = index
-        self.integer_storage = new_array(2 * nodes + index.count + 1, cnp.NPY_INT64)
-        self.value_storage = new_array(index.count + 1, REAL)
+        cdef Py_ssize_t nodes = steps_of(index.tree.count, LEAF) + FAN
+        self.index, self.tree = index, &index.tree
+        self.integer_storage = new_array(2 * nodes + index.tree.count + 1, cnp.NPY_INT64)
+        self.value_storage = new_array(index.tree.count + 1, REAL)
         self.leaves = integers(self.integer_storage)
         self.spare, self.found = self.leaves + nodes, self.leaves + 2 * nodes
         self.values = reals(self.value_storage)
@@ -34,7 +36,7 @@ cdef class Search:
             top += 1
         self.leaves[0] = low >> (LEAF_BITS + FAN_BITS * (top + 1))
         for level in range(top, -1, -1):
-            shift, hulls = LEAF_BITS + FAN_BITS * level, self.index.hulls[level]
+            shift, hulls = LEAF_BITS + FAN_BITS * level, self.tree.hulls[level]
             above, below, parents, count = self.leaves, self.spare, count, 0
             for parent in range(parents):
                 child = above[parent] * FAN
@@ -56,17 +58,17 @@ cdef class Search:
             self.leaves, self.spare = below, above
         return count
 
-    cdef Py_ssize_t touching(self, Row box) noexcept nogil:
-        """Find the boxes that touch a box."""
+    cdef Py_ssize_t touching(self, Row box, Py_ssize_t low) noexcept nogil:
+        """Find the boxes that touch a box, from position `low`, the start of a leaf."""
         cdef Py_ssize_t count = 0, first
-        cdef Columns boxes = self.index.boxes
+        cdef Columns boxes = self.tree.boxes
         cdef int64_t* found = self.found
         cdef wide_flag touched[LEAF]
-        for leaf in range(self.find_leaves(box, 0, self.index.count)):
+        for leaf in range(self.find_leaves(box, low, self.tree.count)):
             first = self.leaves[leaf] * LEAF
             for lane in range(LEAF):
                 touched[lane] = touches(&boxes, first + lane, box)
-            for lane in range(min(LEAF, self.index.count - first)):
+            for lane in range(min(LEAF, self.tree.count - first)):
                 found[count] = first + lane
                 count += touched[lane]
         return count
@@ -95,7 +97,7 @@ cdef class Search:
         cdef real row[BLOCK]
         cdef int64_t* found = self.found
         cdef real* values = self.values
-        measure_row(code, box, &self.index.boxes, first, width, row)
+        measure_row(code, box, &self.tree.boxes, first, width, row)
         if any_above(row, width, threshold):
             for position in range(max(first, low), min(first + width, high)):
                 found[count], values[count] = position, row[position - first]

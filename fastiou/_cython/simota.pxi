@@ -57,9 +57,9 @@ cdef class SimOTA(Scene):
         cdef uint8_t* pooled = flags(result)
         for index in range(self.gt_count):
             gt = row_at(self.gts, index)
-            for hit in range(self.points.touching(gt)):
+            for hit in range(self.points.touching(gt, 0)):
                 pooled[self.points.found[hit]] = True
-            for hit in range(self.points.touching(self.centre_region(gt, widest_stride))):
+            for hit in range(self.points.touching(self.centre_region(gt, widest_stride), 0)):
                 pooled[self.points.found[hit]] |= self.is_central(gt, self.points.found[hit])
             pulse(&self.points.steps, self.point_count)
         for point in range(self.point_count):
@@ -70,32 +70,32 @@ cdef class SimOTA(Scene):
                     Shortlist shortlist) except -1 nogil:
         """Claim a gt's k cheapest points, where k is the sum of its `topk` largest IoUs."""
         cdef Box gt = box_at(self.gts, index, False)
-        cdef Py_ssize_t hits = pool.above(IOU, &gt, 0, 0, pool.index.count)
+        cdef Py_ssize_t hits = pool.above(IOU, &gt, 0, 0, pool.tree.count)
         cdef double total = 0
         shortlist.reset(topk)
         for hit in range(hits):
-            self.overlaps[pool.index.item(pool.found[hit])] = pool.values[hit]
+            self.overlaps[item_at(pool.tree, pool.found[hit])] = pool.values[hit]
             shortlist.offer(-pool.values[hit], hit)
         for place in range(shortlist.size):
             total -= shortlist.costs[place]
         shortlist.reset(max(1, <Py_ssize_t><real>total))
 
         # First the points without the penalty, then those that overlap, and the rest only if they could enter.
-        for hit in range(self.points.touching(self.centre_region(corners_of(gt), widest_stride))):
+        for hit in range(self.points.touching(self.centre_region(corners_of(gt), widest_stride), 0)):
             point = self.points.found[hit]
             if self.usable[point] and self.penalty(corners_of(gt), point) == 0:
                 self.offer(index, point, shortlist)
         if shortlist.cutoff() >= PENALTY - 1e-6 * self.iou_weight:
             for hit in range(hits):
-                self.offer(index, pool.index.item(pool.found[hit]), shortlist)
+                self.offer(index, item_at(pool.tree, pool.found[hit]), shortlist)
         if shortlist.cutoff() >= PENALTY - self.iou_weight * log(IOU_EPSILON):
-            for position in range(pool.index.count):
-                self.offer(index, pool.index.item(position), shortlist)
-            pulse(&pool.steps, BLOCK * pool.index.count)
+            for position in range(pool.tree.count):
+                self.offer(index, item_at(pool.tree, position), shortlist)
+            pulse(&pool.steps, BLOCK * pool.tree.count)
         for place in range(shortlist.size):
             claim(self.gt_index, shortlist.items[place], index)
         for hit in range(hits):
-            self.overlaps[pool.index.item(pool.found[hit])] = 0
+            self.overlaps[item_at(pool.tree, pool.found[hit])] = 0
         return 0
 
     cdef int64_t cheapest_gt(self, int64_t point, Shortlist cheapest) noexcept nogil:

@@ -1,17 +1,17 @@
 # Soft-NMS. Scores only fall, so a heap may hold stale ones: an entry is put right when it reaches the top.
 
-ctypedef struct Entry:
+ctypedef struct Pending:
     double score
     int64_t item
     int64_t position
 
 
-cdef inline bint precedes(const Entry* a, const Entry* b) noexcept nogil:
+cdef inline bint precedes(const Pending* a, const Pending* b) noexcept nogil:
     return (a.score > b.score) | ((a.score == b.score) & (a.item < b.item))
 
 
-cdef void sift_down(Entry* heap, Py_ssize_t size) noexcept nogil:
-    cdef Entry moving = heap[0]
+cdef void sift_down(Pending* heap, Py_ssize_t size) noexcept nogil:
+    cdef Pending moving = heap[0]
     cdef Py_ssize_t place = 0, child = 1
     while child < size:
         if child + 1 < size:
@@ -29,13 +29,13 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
     """Return (indices, float64 scores). `ranked_scores` (float64, not negative) and `classes` are by rank."""
     cdef Kind chosen = kind_of(kind)
     cdef Py_ssize_t count = length(order), size = count, total = 0
-    cdef ndarray ranked = boxes.take(order, 0)
+    cdef ndarray ranked = rows_in_order(boxes, order)
     cdef Search search = Search(Index(ranked, chosen.angled, spatial_order(ranked, classes, class_count)))
     cdef ndarray starts = group_starts(integers(classes), count, class_count)
     cdef ndarray scores = ranked_scores.take(search.index.order)
     cdef ndarray heap_storage = new_array(3 * count, cnp.NPY_INT64)
     cdef ndarray indices = new_array(count, cnp.NPY_INT64), decayed = new_array(count, cnp.NPY_FLOAT64)
-    cdef Entry* heap = <Entry*>integers(heap_storage)
+    cdef Pending* heap = <Pending*>integers(heap_storage)
     cdef double* current = doubles(scores)  # by position; -inf once emitted
     cdef const int64_t* class_of = integers(classes)
     cdef const int64_t* start_of = integers(starts)
@@ -44,8 +44,8 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
     cdef int64_t position, shelf
     cdef double score, overlap
     for position in range(count):  # in rank order the entries already form a heap
-        rank = search.index.item(position)
-        heap[rank] = Entry(current[position], integers(order)[rank], position)
+        rank = item_at(search.tree, position)
+        heap[rank] = Pending(current[position], integers(order)[rank], position)
     with nogil:
         while size > 0 and total < most:
             position = heap[0].position
@@ -53,8 +53,8 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
                 emitted[total], emitted_score[total] = heap[0].item, heap[0].score
                 total += 1
                 current[position] = -INFINITY
-                box = column_box(&search.index.boxes, position, chosen.angled)
-                shelf = 0 if class_of == NULL else class_of[search.index.item(position)]
+                box = column_box(&search.tree.boxes, position, chosen.angled)
+                shelf = 0 if class_of == NULL else class_of[item_at(search.tree, position)]
                 for hit in range(search.above(chosen.mirror, &box, threshold, start_of[shelf], start_of[shelf + 1])):
                     score, overlap = current[search.found[hit]], search.values[hit]
                     if score > floor:

@@ -67,11 +67,11 @@ cdef ndarray grouped(ndarray order, ndarray groups, Py_ssize_t group_count):
     cdef const int64_t* group_of = integers(groups)
     cdef ndarray starts = group_starts(group_of, length(order), group_count)
     cdef ndarray result = new_array(length(order), cnp.NPY_INT64)
-    cdef int64_t* free = integers(starts)
+    cdef int64_t* places = integers(starts)
     cdef int64_t* out = integers(result)
     for i in range(length(order)):
-        out[free[group_of[items[i]]]] = items[i]
-        free[group_of[items[i]]] += 1
+        out[places[group_of[items[i]]]] = items[i]
+        places[group_of[items[i]]] += 1
     return result
 
 
@@ -103,3 +103,14 @@ def dense_ids(ndarray classes, /):
         return classes, highest + 1
     distinct, ids = np.unique(classes, return_inverse=True)
     return ids.astype(np.int64, copy=False), len(distinct)
+
+
+cdef ndarray rows_in_order(ndarray boxes, ndarray order):
+    cdef cnp.npy_intp[2] shape = [length(order), 4]
+    cdef ndarray result = cnp.PyArray_EMPTY(2, shape, REAL, 0)
+    cdef const real* rows = reals(boxes)
+    cdef const int64_t* items = integers(order)
+    cdef real* out = reals(result)
+    for i in range(shape[0]):
+        memcpy(out + 4 * i, rows + 4 * items[i], 4 * sizeof(real))
+    return result

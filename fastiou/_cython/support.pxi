@@ -2,9 +2,9 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN, exp, fabs, frexp, log, pow, sqrt
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, NAN, exp, log, pow, sqrt
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 from numpy cimport ndarray
 
 import numpy as np
@@ -70,11 +70,6 @@ cdef inline Py_ssize_t steps_of(Py_ssize_t count, Py_ssize_t step) noexcept nogi
 cdef inline Kind kind_of(object kind) except *:
     cdef tuple fields = <tuple>kind
     return Kind(fields[0], fields[1], fields[2], fields[3], fields[4])
-
-
-cdef inline Kind mirrored(Kind kind) noexcept nogil:
-    kind.code, kind.mirror = kind.mirror, kind.code
-    return kind
 
 
 cdef inline Format format_of(object fmt) except *:

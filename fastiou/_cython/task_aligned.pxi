@@ -30,7 +30,9 @@ cdef class TaskAligned(Scene):
         best.reset(topk)
         for leaf in range(self.points.find_leaves(reach, 0, self.point_count)):
             first = self.points.leaves[leaf] * LEAF
-            measure_row(CIOU, &gt, &self.predictions.boxes, first, LEAF, row)
+            measure_row(CIOU, &gt, &self.predictions.tree.boxes, first, LEAF, row)
+            if least_overlap > 0 and not any_above(row, LEAF, least_overlap):
+                continue
             for point in range(first, min(first + LEAF, self.point_count)):
                 overlap = larger(row[point - first], 0)
                 if overlap < least_overlap or not self.is_eligible(reach, point):
@@ -51,7 +53,7 @@ cdef class TaskAligned(Scene):
 
     cdef int64_t closest_gt(self, int64_t point) noexcept nogil:
         """Among all gts that the point is eligible for, even those that did not claim it."""
-        cdef Box box = column_box(&self.predictions.boxes, point, True)
+        cdef Box box = column_box(&self.predictions.tree.boxes, point, True)
         cdef real best = -1
         cdef int64_t winner = BACKGROUND
         for gt in range(self.gt_count):

@@ -1,4 +1,4 @@
-"""Run Numba's loops for `_dense`: under `prange` where that is safe, and on ordinary threads elsewhere."""
+"""Run Numba's loops for `_dense`: under `prange` where that is safe, and serially elsewhere."""
 
 from typing import Any
 
@@ -26,13 +26,11 @@ def _run(loop: Any, code: int, angled: bool, job: tuple[Any, ...], units: int, w
     threads = min(threads, units, numba.config.NUMBA_NUM_THREADS)
     if threads > 1 and layer.is_safe() and layer.in_use.acquire(blocking=False):
         try:
-            variant = _variant(loop, code, angled, True, job)
-            for start, stop in _threads.slices(units, work / threads, 1):
-                variant(job, threads, start, stop)
+            _threads.run(_variant(loop, code, angled, True, job), (job,), units, work, threads)
         finally:
             layer.in_use.release()
     elif units > 0:
-        _threads.run(_variant(loop, code, angled, False, job), (job,), units, work, threads)
+        _threads.run(_variant(loop, code, angled, False, job), (job,), units, work, 1)
 
 
 def _flat(corners: Array) -> Array:
@@ -43,12 +41,12 @@ def _flat(corners: Array) -> Array:
 
 
 def fill_matrices(
-    kind: Kind, swapped: bool, rows: Array, columns: Array, row_sets: Array | None, column_sets: Array | None,
-    out: Array, units: int, work: float, threads: int,
+    code: int, angled: bool, rows: Array, columns: Array, row_sets: Array | None, column_sets: Array | None,
+    band: int, out: Array, units: int, work: float, threads: int,
 ) -> None:  # fmt: skip
     sets = (_ONE_SET, _ONE_SET) if row_sets is None else (row_sets, column_sets)
-    job = (_flat(rows), _flat(columns), *sets, *out.shape[-2:], out.reshape(-1))
-    _run(loops.matrices, kind.mirror if swapped else kind.code, kind.angled, job, units if out.size else 0, work, threads)
+    job = (_flat(rows), _flat(columns), *sets, *out.shape[-2:], band, out.reshape(-1))
+    _run(loops.matrices, code, angled, job, units, work, threads)
 
 
 def fill_paired(kind: Kind, a: Array, b: Array, out: Array, work: float, threads: int) -> None:

@@ -48,13 +48,13 @@ def unpack(corners: Array, first: int, count: int, angled: bool, tile: Array) ->
 
 @inlined
 def matrices(code: int, angled: bool, job: Any, start: int, stop: int) -> None:
-    rows, columns, row_sets, column_sets, height, width, out = job
+    rows, columns, row_sets, column_sets, height, width, step, out = job
     band, tile = np.empty(6 * PITCH, out.dtype), np.empty(6 * PITCH, out.dtype)
-    bands, tiles = (height + BAND - 1) // BAND, (width + TILE - 1) // TILE
+    bands, tiles = (height + step - 1) // step, (width + TILE - 1) // TILE
     in_band = in_tile = -1
     for unit in range(start, stop):
-        matrix, top, left = unit // (bands * tiles), unit // tiles % bands * BAND, unit % tiles * TILE
-        band_size, tile_size = min(BAND, height - top), min(TILE, width - left)
+        matrix, top, left = unit // (bands * tiles), unit // tiles % bands * step, unit % tiles * TILE
+        band_size, tile_size = min(step, height - top), min(TILE, width - left)
         first_row, first_column = row_sets[matrix] * height + top, column_sets[matrix] * width + left
         if first_row != in_band:
             unpack(rows, first_row, band_size, angled, band)

@@ -16,9 +16,9 @@ _SOURCES = hashlib.sha256(
 
 
 def compiled(loop: Any, code: int, angled: bool, parallel: bool, job: tuple[Any, ...]) -> Any:
-    """`variant(job, start, stop)`, with a number of threads before `start` if it is parallel."""
+    """Returns `variant(job, threads, start, stop)`."""
 
-    def serial_variant(job: Any, start: int, stop: int) -> None:
+    def serial_variant(job: Any, threads: int, start: int, stop: int) -> None:
         loop(code, angled, job, start, stop)
 
     def parallel_variant(job: Any, threads: int, start: int, stop: int) -> None:
@@ -30,7 +30,7 @@ def compiled(loop: Any, code: int, angled: bool, parallel: bool, job: tuple[Any,
     variant = parallel_variant if parallel else serial_variant
     # A cache index of its own for each variant: processes that fill one index at once can mix its entries up.
     variant.__qualname__ = f"{variant.__name__}_{loop.__name__}_{code}_{job[-1].dtype}_{_SOURCES}"
-    signature = (numba.typeof(job), *[numba.int64] * (3 if parallel else 2))
+    signature = (numba.typeof(job), *[numba.int64] * 3)
     options = {"nogil": True, "error_model": "numpy", "parallel": parallel}
     try:
         return numba.njit(signature, cache=True, **options)(variant)

@@ -39,10 +39,7 @@ class TensorInputs:
         self.options = fmt, inverted
         tensors = _tensors.tensors_among(*values)
         self.opaque = _tensors.is_opaque(tensors)
-        self.device = tensors[0].device
-        for tensor in tensors:
-            if self.device.type == "cpu":
-                self.device = tensor.device
+        self.device = ([tensor for tensor in tensors if not tensor.is_cpu] or tensors)[0].device
         self.widths: list[tuple[bool, int]] = []  # (not empty, bytes) of each argument that has a float dtype
 
     @property
@@ -52,7 +49,7 @@ class TensorInputs:
 
     def tensor(self, value: Any, name: str) -> Tensor:
         """Any array-like, on the device."""
-        if _tensors.tensors_among(value):
+        if isinstance(value, Tensor) or _tensors.tensors_among(value):
             tensor = _stacked(value, self.device)
         elif isinstance(value, (int, float)):
             tensor = torch.tensor(value, dtype=torch.float64)
@@ -68,7 +65,8 @@ class TensorInputs:
         return tensor
 
     def placed(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-        return tensor.to(self.device, dtype or self.dtype)
+        dtype = dtype or self.dtype
+        return tensor if tensor.dtype == dtype and tensor.device == self.device else tensor.to(self.device, dtype)
 
     def admit(self, value: Any, name: str, width: int = 4) -> Tensor:
         tensor = self.tensor(value, name)

@@ -7,15 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastiou import _box_loss, _tensors
+from fastiou import _box_loss
 from fastiou._box_loss import Settings
 from fastiou._formulas import CIOU
+from fastiou._inputs import Prepared
 from fastiou._torch.first_order import first_order_only
 from fastiou._torch.inputs import TensorInputs, broadcast
 from fastiou._torch.primitives import authors_formulas, formulas, full_formulas
 
 
-def _by_formulas(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
+def loss_by_formulas(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
     inputs = TensorInputs(pred, target, weights, fmt=settings.fmt, inverted=settings.inverted)
     predicted, targets = inputs.admit(pred, "pred"), inputs.admit(target, "target")
     rows = broadcast(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
@@ -46,49 +47,44 @@ class _CompiledLoss(torch.autograd.Function):
     """The forward pass computes the gradients too, so the backward pass only scales them."""
 
     @staticmethod
-    def forward(ctx: Any, pred: Tensor, target: Any, weights: Any, settings: Settings) -> Tensor:
-        result = _box_loss.evaluate(pred, target, weights, settings, *ctx.needs_input_grad[:2])
-        gradients = [None if part is None else torch.from_numpy(part) for part in result[2:]]
-        ctx.settings = settings
-        ctx.plain = [None if isinstance(part, Tensor) else part for part in (target, weights)]
-        ctx.save_for_backward(
-            *gradients, pred, *[part if isinstance(part, Tensor) else None for part in (target, weights)]
-        )
-        return result.inputs.output(result.loss)
+    def forward(ctx: Any, pred: Tensor, target: Tensor, weights: Tensor | None, settings: Settings) -> Tensor:
+        inputs, loss, *gradients = _box_loss.evaluate(pred, target, weights, settings, *ctx.needs_input_grad[:2])
+        ctx.settings, ctx.gradients = settings, gradients
+        ctx.save_for_backward(pred, target, weights)
+        return inputs.output(loss)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        by_pred, by_target, pred, *others = ctx.saved_tensors
         if torch.is_grad_enabled():  # a second derivative may follow, and needs a graph
-            target, weights = (plain if saved is None else saved for saved, plain in zip(others, ctx.plain, strict=True))
-            # Views tell the two arguments apart, should they be one tensor.
-            sides = [side.view_as(side) if isinstance(side, Tensor) else side for side in (pred, target)]
+            pred, target, weights = ctx.saved_tensors
+            sides = pred.view_as(pred), target.view_as(target)  # which tells them apart, should they be one tensor
             wanted = [side for side, needed in zip(sides, ctx.needs_input_grad, strict=False) if needed]
-            loss = _by_formulas(sides[0], sides[1], weights, ctx.settings)
+            loss = loss_by_formulas(*sides, weights, ctx.settings)
             found = iter(torch.autograd.grad(loss, wanted, upstream, create_graph=True))
             return tuple(next(found) if needed else None for needed in ctx.needs_input_grad)
         factor = upstream.unsqueeze(-1) if upstream.ndim else upstream
         # Autograd itself sums over broadcast axes and restores each argument's dtype.
-        return None if by_pred is None else by_pred * factor, None if by_target is None else by_target * factor, None, None
+        return *[None if part is None else torch.from_numpy(part) * factor for part in ctx.gradients], None, None
 
 
-def _suits_kernel(pred: Any, target: Any, weights: Any, settings: Settings) -> bool:
-    if not isinstance(pred, Tensor):
-        return False
-    tensors, others = _tensors.tensors_among(pred, target, weights), _tensors.tensors_among(weights)
-    if _tensors.is_opaque(tensors) or _tensors.has_tangent(tensors) or pred.numel() == 0:
-        return False
-    if not isinstance(target, Tensor):
-        others += _tensors.tensors_among(target)
-    elif (settings.fmt, settings.inverted) != ("xyxy", "raise"):  # the kernel's is by plain corners
-        others.append(target)
-    return not (others and _tensors.wants_gradient(others))
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.numel() > 0
 
 
-def box_loss(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
-    if _suits_kernel(pred, target, weights, settings):
-        return _CompiledLoss.apply(pred, target, weights, settings)
-    return _by_formulas(pred, target, weights, settings)
+def loss_on_cpu(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
+    """By the kernel, unless a gradient is wanted that it does not give: by weights, or by a target in a format."""
+    if not (_is_plain(pred) and _is_plain(target) and (weights is None or _is_plain(weights))):
+        if isinstance(target, Prepared) or not _is_plain(pred):
+            return loss_by_formulas(pred, target, weights, settings)
+        inputs = TensorInputs(pred, target, weights)
+        pred, target = inputs.admit(pred, "pred"), inputs.admit(target, "target")
+        pred, target = inputs.placed(pred), inputs.placed(target)
+        weights = None if weights is None else inputs.tensor(weights, "weights")
+    if (weights is not None and weights.requires_grad) or (
+        target.requires_grad and (settings.fmt, settings.inverted) != ("xyxy", "raise")
+    ):
+        return loss_by_formulas(pred, target, weights, settings)
+    return _CompiledLoss.apply(pred, target, weights, settings)
 
 
 def smooth_l1_loss(
@@ -101,7 +97,9 @@ def smooth_l1_loss(
     check_shapes(tuple(predicted.shape), tuple(targets.shape), None if flags is None else tuple(flags.shape))
     size, rows = predicted.numel(), math.prod(predicted.shape[:-1])
     if flags is not None and reduction != "none" and not inputs.opaque:
-        predicted, targets = predicted[flags], targets[flags]  # far fewer rows, but their number must be read
+        chosen = flags.reshape(-1).nonzero()[:, 0]  # far fewer rows, but their number must be read
+        table = rows, predicted.shape[-1] if predicted.ndim else 1
+        predicted, targets = (side.reshape(table).index_select(0, chosen) for side in (predicted, targets))
     elif flags is not None:
         predicted, targets = (torch.where(flags.unsqueeze(-1), side, 0) for side in (predicted, targets))
     losses = torch.nn.functional.smooth_l1_loss(

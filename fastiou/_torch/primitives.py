@@ -30,8 +30,9 @@ def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
     return numerator / torch.where(denominator < torch.finfo(denominator.dtype).tiny, torch.inf, denominator)
 
 
-def never_negative(x: Tensor) -> Tensor:
-    return x - x.detach().clamp(max=0)
+def excess(whole: Tensor, part: Tensor) -> Tensor:
+    difference = whole - part
+    return difference - difference.detach().clamp(max=0)
 
 
 def aspect_angle(width: Tensor, height: Tensor) -> Tensor:
@@ -60,7 +61,7 @@ def _on_tensors(source: str, name: str, **changes: Any) -> Any:
     spec: Any = importlib.util.spec_from_file_location(f"{__package__}.{name}", original.__file__)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # where torch.compile looks for it
     spec.loader.exec_module(module)
-    primitives = (like, smaller, larger, ratio, never_negative, aspect_angle)
+    primitives = (like, smaller, larger, ratio, excess, aspect_angle)
     vars(module).update({function.__name__: function for function in primitives})
     vars(module).update({"where": torch.where, "natural_log": torch.log, "exponential": torch.exp, "held": _held})
     vars(module).update(changes)

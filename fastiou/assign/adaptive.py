@@ -37,7 +37,7 @@ def _overlaps(inputs: Inputs, kind: str, boxes: Array, gts: GroundTruth, gt_inde
     rows = np.flatnonzero(gt_index >= 0)
     values, overlap = np.empty(len(rows), inputs.dtype), np.zeros(len(boxes), inputs.dtype)
     pairs = boxes.take(rows, 0), gts.corners.take(gt_index[rows], 0)
-    inputs.kernels.fill_paired(KINDS[kind], *pairs, values, 0, len(rows))
+    inputs.kernels.fill_paired(KINDS[kind], *pairs, values, 1, 0, len(rows))
     overlap[rows] = np.maximum(values, 0)
     return rows, overlap
 
@@ -164,7 +164,7 @@ def match_simota(
     if strides is None and not isinstance(points, Points):
         raise TypeError("match_simota needs strides, one for each point, unless the points come from grid_points")
     given = points.strides if strides is None and isinstance(points, Points) else strides
-    steps = _columns.non_negative(inputs, given, "strides", len(scene.boxes), "points").clip(max=1e18)
+    steps = _columns.non_negative(inputs, given, "strides", len(scene.boxes), "points")
     gt_index = scene.assign(
         inputs.kernels.SimOTA, nearest_fallback, steps.astype(inputs.dtype), finite("center_radius", center_radius, 0),
         min(integer("topk", topk, 1), len(steps)), finite("iou_weight", iou_weight, 0),

@@ -88,12 +88,11 @@ def match_boxes(
     a = a if usable is None else a[usable]
 
     floor = threshold if scores_b is None else 0.0 if threshold >= 0 else -np.inf
-    indexes = kernels.Index(a, chosen.angled), _sparse.index_for(kernels, chosen, b, len(a))
+    indexes = _sparse.index_for(kernels, chosen, a, width), _sparse.index_for(kernels, chosen, b, len(a))
     rows, cols, values = _sparse.find_pairs(kernels, chosen, *indexes, floor)
     rows = rows if usable is None else np.flatnonzero(usable)[rows]
     if scores_b is not None:
         scores = _columns.non_negative(inputs, scores_b, "scores_b", width, "boxes_b")
-        _columns.refuse("scores_b", scores, scores > 1e18, "be at most 1e18")
         values = (values * scores[cols]).astype(values.dtype)
     gains = values.astype(np.float64) - float(values.dtype.type(threshold))
     if classes_a is not None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastiou import _columns
+from fastiou._candidates import Candidates
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY, choose, items_of, number, positive_number
 from fastiou._types import Array, Data, Out
-from fastiou.suppression.candidates import Detections, ranked
+from fastiou.suppression.detections import Detections
 
 _SCORE_RULES = {rule: rule for rule in ("avg", "max", "box_and_model_avg", "absent_model_aware_avg")}
 
@@ -88,7 +89,7 @@ def fuse_boxes(
 
     weighted, kernels = np.concatenate(raw) * model_weights[model], inputs.kernels
     order = _columns.ranking(np.where(np.concatenate(passing), weighted, -1), -1)
-    candidates = ranked(kernels, corners, weighted, labels, order)
+    candidates = Candidates(kernels, corners, labels, order)
     cluster, first, fused = kernels.fuse(
         corners.take(order, 0), weighted[order], candidates.ids, candidates.class_count, threshold
     )

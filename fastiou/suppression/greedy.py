@@ -4,10 +4,12 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
+from fastiou import _candidates
+from fastiou._candidates import read_candidates, read_criterion
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY
 from fastiou._types import Data, Out
-from fastiou.suppression.candidates import Detections, read_candidates, read_cap, read_criterion, suppress
+from fastiou.suppression.detections import Detections
 
 
 class Groups(NamedTuple, Generic[Out]):
@@ -47,9 +49,7 @@ def nms(
     >>> fastiou.nms([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     array([1, 2])
     """
-    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
-    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    return inputs.output(suppress(inputs.kernels, candidates, criterion, read_cap("max_output", max_output))[0])
+    return _candidates.nms(boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted)
 
 
 def nms_groups(
@@ -73,9 +73,8 @@ def nms_groups(
     """
     inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
     candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    keep, taken_by = suppress(inputs.kernels, candidates, criterion)
-    group = np.full(len(candidates.corners), -1, np.int64)
-    group[candidates.order] = candidates.order[taken_by]
+    keep, taken_by = candidates.suppress(criterion)
+    group = inputs.kernels.groups_by_index(candidates.order, taken_by, len(candidates.corners))
     return inputs.outputs(Groups, keep, group)
 
 
@@ -99,8 +98,9 @@ def merge_boxes(
     """
     inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold)
     candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    keep, taken_by = suppress(inputs.kernels, candidates, criterion)
+    keep, taken_by = candidates.suppress(criterion)
     hulls = inputs.kernels.group_hulls(candidates.corners, candidates.order, taken_by, len(keep))
     labels = np.zeros(len(keep), np.int64) if candidates.classes is None else candidates.classes[keep]
-    best = candidates.scores[keep].astype(candidates.scores.dtype.newbyteorder("="), copy=False)
+    best = candidates.scores[keep]
+    best = best if best.dtype.isnative else best.astype(best.dtype.newbyteorder())
     return inputs.outputs(Detections, inputs.kernels.convert(hulls, XYXY, inputs.fmt), best, labels, keep)

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastiou import _columns
+from fastiou._candidates import Candidates, read_cap, read_criterion
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY
 from fastiou._types import Array, Data
-from fastiou.suppression.candidates import Detections, ranked, read_cap, read_criterion, suppress
+from fastiou.suppression.detections import Detections
 
 
 def _with_a_contiguous_axis(scores: Array) -> Array:
@@ -52,27 +53,26 @@ def postprocess(
     """
     inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
     before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
-    corners, given = inputs.predictions(inputs.admit(boxes, "boxes")), inputs.array(scores, "scores")
-    floor = _columns.score_threshold("score_threshold", score_threshold, scores, given)
-    table = _columns.floats(given[..., None] if given.shape == corners.shape[:-1] else given)
-    if corners.ndim > 3 or table.shape[:-1] != corners.shape[:-1]:
+    admitted, given = inputs.admit(boxes, "boxes"), inputs.array(scores, "scores")
+    floor, shape = _columns.score_threshold("score_threshold", score_threshold, scores, given), np.shape(admitted)
+    table = _columns.floats(given[..., None] if given.shape == shape[:-1] else given)
+    if len(shape) > 3 or table.shape[:-1] != shape[:-1]:
         raise ValueError(
             f"boxes and scores must have shapes (N, 4) and (N, classes), or a batch axis before both; got "
-            f"{corners.shape} and {given.shape}"
+            f"{shape} and {given.shape}"
         )
     kernels = inputs.kernels
 
-    def one_image(corners: Array, table: Array) -> Any:
-        rows, classes, values = _columns.kernels_for(table).candidates(
-            _with_a_contiguous_axis(table), floor, multi_label, kernels.usable_rows(corners)
-        )
+    def one_image(boxes: Any, table: Array) -> Any:
+        rows, classes, values = _columns.kernels_for(table).candidates(_with_a_contiguous_axis(table), floor, multi_label)
+        # Only the candidates' boxes are read: they are usually a small share of a head's.
+        corners = inputs.predictions(boxes[rows]) if isinstance(boxes, np.ndarray) else inputs.predictions(boxes)[rows]
+        usable = kernels.usable_rows(corners)
+        if usable is not None:
+            rows, classes, values, corners = rows[usable], classes[usable], values[usable], corners[usable]
         order = _columns.best_of(values, before)
-        rows, classes, values = rows.take(order), classes.take(order), values.take(order)
-        candidates = ranked(
-            kernels, corners.take(rows, 0), values, None if class_agnostic else classes, np.arange(len(rows), dtype=np.int64)
-        )
-        keep = suppress(kernels, candidates, criterion, after)[0]
-        kept = kernels.convert(candidates.corners.take(keep, 0), XYXY, inputs.fmt)
+        keep = Candidates(kernels, corners, None if class_agnostic else classes, order).suppress(criterion, after)[0]
+        kept = kernels.convert(corners.take(keep, 0), XYXY, inputs.fmt)
         return inputs.outputs(Detections, kept, values[keep], classes[keep], rows[keep])
 
-    return one_image(corners, table) if corners.ndim == 2 else list(map(one_image, corners, table))
+    return one_image(admitted, table) if len(shape) == 2 else list(map(one_image, admitted, table))

@@ -5,10 +5,10 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from fastiou import _columns
+from fastiou._candidates import read_candidates, read_cap
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, choose, number, positive_number
 from fastiou._types import Data, Out
-from fastiou.suppression.candidates import read_candidates, read_cap
 
 
 class Rescored(NamedTuple, Generic[Out]):
@@ -49,15 +49,17 @@ def soft_nms(
     inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
     gaussian = choose("method", method, {"gaussian": True, "linear": False})
     sigma, threshold = positive_number("sigma", sigma), number("iou_threshold", iou_threshold, 0, 1)
-    corners, given, _, order, ids, class_count, floor = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    ranked = _columns.floats(given[order])
+    found = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    order, floor = found.order, found.floor
+    ranked = _columns.floats(found.scores[order])
     if len(order) > 0 and ranked[-1] < 0:
         raise ValueError(
             f"scores[{order[-1]}] is {ranked[-1]}, and decay would raise a negative score. "
             "Pass probabilities, or a score_threshold of at least 0."
         )
     indices, decayed = inputs.kernels.soft_suppress(
-        chosen, corners, order, ranked.astype(np.float64), ids, class_count, gaussian, 0 if gaussian else threshold,
-        sigma, -np.inf if floor is None else floor, ranked.itemsize == 4, read_cap("max_output", max_output),
+        chosen, found.corners, order, ranked.astype(np.float64), found.ids, found.class_count, gaussian,
+        0 if gaussian else threshold, sigma, -np.inf if floor is None else floor, ranked.itemsize == 4,
+        read_cap("max_output", max_output),
     )  # fmt: skip
     return inputs.outputs(Rescored, indices, decayed.astype(ranked.dtype, copy=False))

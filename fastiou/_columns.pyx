@@ -1,0 +1,124 @@
+"""The door for what comes with boxes, one value a row: scores, classes and masks."""
+
+cimport numpy as cnp
+from numpy cimport ndarray
+
+from fastiou._inputs cimport Inputs
+
+import numpy as np
+
+from fastiou import _cython
+from fastiou._options import number
+
+cnp.import_array()
+
+cdef object KERNELS_32 = _cython.float32, KERNELS_64 = _cython.float64
+
+
+cpdef ndarray column(Inputs inputs, object value, str name, Py_ssize_t count, str owner):
+    """Shape (count,). A single column (count, 1) will do, and so will a lone number for one box."""
+    cdef ndarray array = inputs.array(value, name)
+    if array.ndim == 1 and array.shape[0] == count:
+        return array
+    shape = (<object>array).shape
+    if shape == (count, 1) or (array.ndim == 0 and count == 1) or array.size == count == 0:
+        return array.reshape(count)
+    raise ValueError(f"{name} must hold one value for each of the {count} rows of {owner}; got shape {shape}")
+
+
+def refuse(str name, array, bad, str requirement):
+    """Raise for the first value that `bad` marks."""
+    if np.count_nonzero(bad):
+        index = tuple(map(int, np.argwhere(bad)[0]))
+        raise ValueError(f"{name} must {requirement}; {name}[{', '.join(map(str, index))}] is {array[index]}")
+
+
+cpdef ndarray class_ids(Inputs inputs, object value, str name, Py_ssize_t count, str owner):
+    """Contiguous int64, from integers or from whole numbers stored as floats."""
+    cdef ndarray array = column(inputs, value, name, count, owner)
+    if cnp.PyArray_ISFLOAT(array):
+        whole = (np.floor(array) == array) & (np.abs(array) < np.array([2.0**63]))
+        refuse(name, array, ~whole, "hold whole numbers (were scores passed in their place?)")
+    elif cnp.PyArray_ISUNSIGNED(array) and array.itemsize == 8:
+        refuse(name, array, array >= np.uint64(1) << np.uint64(63), "fit in int64")
+    return cnp.PyArray_FROM_OTF(array, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
+
+
+def label_indices(Inputs inputs, value, str name, Py_ssize_t count, str owner, wanted, classes):
+    """Labels that index a table of scores. Only the `wanted` rows are checked and returned."""
+    labels = class_ids(inputs, value, name, count, owner)
+    chosen = labels if wanted is None else labels[wanted]
+    if len(chosen) > 0 and int(chosen.view(np.uint64).max()) >= classes:
+        bad = (labels < 0) | (labels >= classes)
+        if wanted is not None:
+            bad &= np.isin(np.arange(count), wanted)
+        refuse(name, labels, bad, f"lie in [0, {classes}), as there are scores for {classes} classes")
+    return chosen
+
+
+def mask(Inputs inputs, value, str name, Py_ssize_t count, str owner):
+    return as_flags(column(inputs, value, name, count, owner), name)
+
+
+def as_flags(ndarray array, str name):
+    """Contiguous booleans, from booleans or from 0 and 1."""
+    if not cnp.PyArray_ISBOOL(array):
+        refuse(name, array, (array != 0) & (array != 1), "be a mask of booleans, not indices")
+    return np.asarray(array, bool, order="C")
+
+
+def non_negative(Inputs inputs, value, str name, Py_ssize_t count, str owner):
+    """Contiguous float64 within [0, 1e18], so that no product of two overflows."""
+    given = column(inputs, value, name, count, owner)
+    cdef ndarray array = cnp.PyArray_FROM_OTF(given, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
+    cdef const double* values = <const double*>cnp.PyArray_DATA(array)
+    for i in range(count):
+        if not 0 <= values[i] <= 1e18:
+            raise ValueError(f"{name} must be finite and lie in [0, 1e18]; {name}[{i}] is {given[i]}")
+    return array
+
+
+cpdef ndarray floats(ndarray array):
+    """float32 or float64, aligned and in the machine's byte order. Copies only where it must."""
+    cdef int typenum = cnp.NPY_FLOAT32 if cnp.PyArray_ISFLOAT(array) and array.itemsize <= 4 else cnp.NPY_FLOAT64
+    if cnp.PyArray_TYPE(array) == typenum and cnp.PyArray_ISBEHAVED_RO(array):
+        return array
+    return cnp.PyArray_FROM_OTF(array, typenum, cnp.NPY_ARRAY_ALIGNED | cnp.NPY_ARRAY_FORCECAST)
+
+
+cpdef object kernels_for(ndarray array):
+    return KERNELS_32 if array.itemsize == 4 else KERNELS_64
+
+
+def score_threshold(str name, threshold, given, ndarray scores):
+    """The threshold, rounded to the dtype that the caller's scores came in."""
+    cdef double value = number(name, threshold)
+    if given is not scores and hasattr(given, "new_tensor") and given.dtype.itemsize < 4 and given.is_floating_point():
+        return float(given.new_tensor(value, device="cpu"))
+    if not cnp.PyArray_ISFLOAT(scores) or scores.itemsize >= 8:
+        return value
+    if scores.itemsize == 4:
+        return <float>value
+    with np.errstate(over="ignore"):
+        return float(np.float16(value))
+
+
+cpdef ndarray ranking(ndarray scores, object threshold=None):
+    """The indices of the scores above the threshold, best first, with the lowest index first among equals."""
+    if scores.itemsize > (8 if cnp.PyArray_ISFLOAT(scores) else 4):  # float64 would merge some of these
+        refuse("scores", scores, ~(scores < np.inf) | ((scores == -np.inf) & (threshold is None)), "be finite")
+        order = len(scores) - 1 - np.argsort(np.flip(scores), kind="stable")[::-1]
+        return order if threshold is None else order[scores[order].astype(object) > threshold]
+    cdef ndarray values = cnp.PyArray_GETCONTIGUOUS(floats(scores))
+    order = kernels_for(values).ranking(values, threshold)
+    if type(order) is int:
+        raise ValueError(f"scores must be finite; scores[{order}] is {scores[order]}")
+    return order
+
+
+def best_of(ndarray scores, Py_ssize_t most):
+    """`ranking(scores)[:most]` for finite floats, without sorting those that cannot make the cut."""
+    if not 0 < most < len(scores) // 2:
+        return ranking(scores)[:most]
+    cut = np.partition(scores, len(scores) - most)[len(scores) - most]
+    return ranking(scores, float(np.nextafter(cut, cut.dtype.type(-np.inf))))[:most]

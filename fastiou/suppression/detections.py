@@ -1,0 +1,17 @@
+"""The result of the functions that return boxes."""
+
+from typing import Generic, NamedTuple
+
+from fastiou._types import Out
+
+
+class Detections(NamedTuple, Generic[Out]):
+    """Final detections, best first."""
+
+    boxes: Out
+    """(K, 4), in the call's `fmt`."""
+    scores: Out
+    classes: Out
+    """int64, and all 0 where no classes were given."""
+    indices: Out
+    """int64: the input row that each comes from. For a merged or fused box, its best member's."""
