@@ -66,7 +66,14 @@ class Results:
         notes = [f"{name}: {duration(seconds[name])}" for name in case.aside if name in seconds]
         notes += [f"{name} gives other values" for name in sorted(self.wrong[case])]
         shown = times(ratio) if case.allowance is None else f"cost {times(1 / ratio)}"
-        return [case.name, duration(seconds[OURS]), f"{rival}, {duration(seconds[rival])}", shown, goal, "; ".join(notes)]
+        return [
+            case.name,
+            duration(seconds[OURS]),
+            f"{rival}, {duration(seconds[rival])}",
+            shown,
+            goal,
+            "; ".join(notes),
+        ]
 
     def markdown(self):
         tables = collections.defaultdict(list)

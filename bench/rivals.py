@@ -72,7 +72,9 @@ def _compiled_loop(kind):
                 if code == 1:
                     value -= 1 - union / (width * height)
                 if code >= 2:
-                    value -= ((ax1 + ax2 - bx1 - bx2) ** 2 + (ay1 + ay2 - by1 - by2) ** 2) / (4 * (width**2 + height**2))
+                    value -= ((ax1 + ax2 - bx1 - bx2) ** 2 + (ay1 + ay2 - by1 - by2) ** 2) / (
+                        4 * (width**2 + height**2)
+                    )
                 if code == 3:
                     v = 4 / math.pi**2 * (angle - angles[j]) ** 2
                     value -= v * v / (1 - iou + v + 1e-7)

@@ -31,7 +31,10 @@ def torchvision_matcher(anchors, gts):
 
 
 def matching(gt_count, target, anchor_count=None, variant=""):
-    contenders = {OURS: lambda *scene: (partial(fastiou.match_anchors, *scene), gt_index), "torchvision": torchvision_matcher}
+    contenders = {
+        OURS: lambda *scene: (partial(fastiou.match_anchors, *scene), gt_index),
+        "torchvision": torchvision_matcher,
+    }
     name = ", ".join(filter(None, [f"{anchor_count or 201_600:,} anchors", f"{gt_count} gts", variant]))
     scene, tolerance = partial(anchor_scene, gt_count, anchor_count, variant), None if "float64" in variant else 0
     return Case(TABLE, name, scene, contenders, target, tolerance=tolerance)
@@ -72,8 +75,21 @@ test_thresholds = race(
         matching(6, 10, variant="plain array"),
         *[matching(6, 1, count) for count in (8732, 49_104)],
         *[matching(gts, 1, variant=v) for gts in (6, 40) for v in ("shuffled", "shuffled plain array", "float64 gts")],
-        Case(TABLE, "with `assign_targets`, 6 gts", partial(anchor_scene, 6), {OURS: our_targets, "torchvision": torchvision_targets}, 30),
-        Case(TABLE, "`sample_anchors`", partial(anchor_scene, 6), {OURS: our_sampler, "torchvision": torchvision_sampler}, 1, tolerance=None),
+        Case(
+            TABLE,
+            "with `assign_targets`, 6 gts",
+            partial(anchor_scene, 6),
+            {OURS: our_targets, "torchvision": torchvision_targets},
+            30,
+        ),
+        Case(
+            TABLE,
+            "`sample_anchors`",
+            partial(anchor_scene, 6),
+            {OURS: our_sampler, "torchvision": torchvision_sampler},
+            1,
+            tolerance=None,
+        ),
     ]
 )
 
@@ -104,7 +120,10 @@ def our_points(side):
 
 test_grids = race(
     Case("Set-up, once a run", f"{name}, {side} px", partial(tuple, [side]), {OURS: ours, "mmdet": theirs})
-    for name, ours, theirs in [("`grid_anchors` with its index", our_anchors, mmdet_anchors), ("`grid_points`", our_points, mmdet_points)]
+    for name, ours, theirs in [
+        ("`grid_anchors` with its index", our_anchors, mmdet_anchors),
+        ("`grid_points`", our_points, mmdet_points),
+    ]
     for side in (128, 1024)
 )
 
@@ -120,12 +139,16 @@ def head_scene(gt_count):
 
 def mmdet_atss(anchors, gts):
     assign = peers.mmdet().ATSSAssigner(9).assign
-    return partial(assign, peers.instances(priors=anchors), list(anchors.level_sizes), peers.mmdet_gts(gts)), peers.from_mmdet
+    return partial(
+        assign, peers.instances(priors=anchors), list(anchors.level_sizes), peers.mmdet_gts(gts)
+    ), peers.from_mmdet
 
 
 def mmdet_simota(points, boxes, scores, gts, labels):
     assign, priors = peers.mmdet().SimOTAAssigner().assign, np.column_stack([points.xy, points.strides, points.strides])
-    return partial(assign, peers.instances(priors=priors, bboxes=boxes, scores=scores), peers.mmdet_gts(gts, labels)), peers.from_mmdet
+    return partial(
+        assign, peers.instances(priors=priors, bboxes=boxes, scores=scores), peers.mmdet_gts(gts, labels)
+    ), peers.from_mmdet
 
 
 def ultralytics(points, *rest):
@@ -145,7 +168,13 @@ def ours(name, translate, *scene):
 
 test_assigners = race(
     [
-        Case("Assigners", f"`{name}`, {count} gts", partial(scene, count), {OURS: partial(ours, name, translate), **rivals}, target if count == usual else 1)
+        Case(
+            "Assigners",
+            f"`{name}`, {count} gts",
+            partial(scene, count),
+            {OURS: partial(ours, name, translate), **rivals},
+            target if count == usual else 1,
+        )
         for name, (scene, usual, target, translate, rivals) in ASSIGNERS.items()
         for count in (usual, 700)
     ]

@@ -61,7 +61,10 @@ test_batches = race(
             "Ways into `pairwise`",
             "256 images of 30 × 9, batched",
             batch_scene,
-            {OURS: partial(pairwise, "iou", np.asarray, {}), "a loop of calls": lambda a, b: lambda: list(map(fastiou.pairwise, a, b))},
+            {
+                OURS: partial(pairwise, "iou", np.asarray, {}),
+                "a loop of calls": lambda a, b: lambda: list(map(fastiou.pairwise, a, b)),
+            },
             allowance=1,
         )
     ]
@@ -92,7 +95,10 @@ def calls(count):
         "match_task_aligned": ({"pred_boxes": boxes, "gt_boxes": gts}, head),
         "match_shapes": ({"gt_boxes": boxes}, grid),
         "match_boxes": ({"boxes_a": boxes, "boxes_b": others}, {"threshold": 0.8}),
-        "match_queries": ({"pred_boxes": boxes[None], "gt_boxes": gts[None]}, {"pred_logits": logits, "gt_labels": [labels]}),
+        "match_queries": (
+            {"pred_boxes": boxes[None], "gt_boxes": gts[None]},
+            {"pred_logits": logits, "gt_labels": [labels]},
+        ),
         "match_detections": ({"boxes": boxes, "gt_boxes": gts}, {"scores": scores}),
         **{name: ({"boxes": boxes}, {"scores": scores}) for name in ("nms", "nms_groups", "merge_boxes", "soft_nms")},
         "fuse_boxes": ({"boxes": boxes[None]}, {"scores": [scores]}),

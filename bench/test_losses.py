@@ -66,7 +66,14 @@ test_cpu = race(
         *[loss_case("ciou", count, target) for count, target in [(300, 8), (20_000, 10), (200_000, 1)]],
         *[loss_case(kind, 2000, 1) for kind in ("giou", "diou")],
         *[
-            Case("Losses", f"`box_loss_and_grad` {n:,} pairs", partial(rows, n), {OURS: numpy_loss, "torchvision": partial(torchvision, "ciou")}, 1, torch_threads=None)
+            Case(
+                "Losses",
+                f"`box_loss_and_grad` {n:,} pairs",
+                partial(rows, n),
+                {OURS: numpy_loss, "torchvision": partial(torchvision, "ciou")},
+                1,
+                torch_threads=None,
+            )
             for n in (300, 20_000)
         ],
         smooth_l1(300, False),
@@ -90,12 +97,21 @@ def gpu_matrix(function, a, b):
 
 test_gpu = race(
     [
-        Case("GPU", "compiled ciou, 20,000 pairs", partial(rows, 20_000), {OURS: compiled_loss, "torchvision": partial(torchvision, "ciou", device="cuda")}, 2),
+        Case(
+            "GPU",
+            "compiled ciou, 20,000 pairs",
+            partial(rows, 20_000),
+            {OURS: compiled_loss, "torchvision": partial(torchvision, "ciou", device="cuda")},
+            2,
+        ),
         Case(
             "GPU",
             "iou 5,000 × 5,000",
             partial(rows, 5000),
-            {OURS: partial(gpu_matrix, fastiou.pairwise), "torchvision": lambda a, b: gpu_matrix(peers.torchvision_matrix("iou"), a, b)},
+            {
+                OURS: partial(gpu_matrix, fastiou.pairwise),
+                "torchvision": lambda a, b: gpu_matrix(peers.torchvision_matrix("iou"), a, b),
+            },
             1,
         ),
     ]

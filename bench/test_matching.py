@@ -30,7 +30,10 @@ def bytetrack(tracks, found):
     return lambda: lapjv(1 - overlaps(tracks, found), extend_cost=True, cost_limit=0.7)[1], lambda cols: cols[cols >= 0]
 
 
-TRACKERS = {OURS: lambda a, b: (partial(fastiou.match_boxes, a, b), lambda m: m.pairs[:, 1]), "cython_bbox + lap": bytetrack}
+TRACKERS = {
+    OURS: lambda a, b: (partial(fastiou.match_boxes, a, b), lambda m: m.pairs[:, 1]),
+    "cython_bbox + lap": bytetrack,
+}
 
 
 def detr_batch(queries):
@@ -85,15 +88,30 @@ def pycocotools(boxes, scores, gts):
 
 test_matching = race(
     [
-        *[Case(TABLE, f"`match_boxes` {n:,}", partial(frames, n), TRACKERS, target) for n, target in [(6, 1), (30, 2), (200, 1), (2000, 20)]],
+        *[
+            Case(TABLE, f"`match_boxes` {n:,}", partial(frames, n), TRACKERS, target)
+            for n, target in [(6, 1), (30, 2), (200, 1), (2000, 20)]
+        ],
         Case(TABLE, "`match_boxes`, MOT20 frames", real_frames, TRACKERS, 1),
         *[
-            Case(TABLE, f"`match_queries` 8 × {n}, {cost}", partial(detr_batch, n), {OURS: partial(our_queries, cost), "torch + SciPy": partial(torch_queries, cost)}, 3)
+            Case(
+                TABLE,
+                f"`match_queries` 8 × {n}, {cost}",
+                partial(detr_batch, n),
+                {OURS: partial(our_queries, cost), "torch + SciPy": partial(torch_queries, cost)},
+                3,
+            )
             for n in (100, 900)
             for cost in ("softmax", "focal")
         ],
         *[
-            Case(TABLE, f"`match_detections` {n:,}", partial(evaluation_scene, n), {OURS: our_evaluation, "pycocotools": pycocotools}, target)
+            Case(
+                TABLE,
+                f"`match_detections` {n:,}",
+                partial(evaluation_scene, n),
+                {OURS: our_evaluation, "pycocotools": pycocotools},
+                target,
+            )
             for n, target in [(5, 1), (100, 20), (1000, 1)]
         ],
     ]

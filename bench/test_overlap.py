@@ -82,10 +82,16 @@ test_pairs = race(
         "`overlapping_pairs`",
         f"{count:,}, {variant}",
         partial(scattered, count, variant),
-        {OURS: lambda boxes: (partial(fastiou.overlapping_pairs, boxes), lambda pairs: len(pairs.rows)), "Shapely": strtree},
+        {
+            OURS: lambda boxes: (partial(fastiou.overlapping_pairs, boxes), lambda pairs: len(pairs.rows)),
+            "Shapely": strtree,
+        },
         target=5 if count > 100 else 1,
     )
-    for count, variant in [(100, "even"), *[(100_000, v) for v in ("even", "mixed sizes", "one huge box", "far from the origin")]]
+    for count, variant in [
+        (100, "even"),
+        *[(100_000, v) for v in ("even", "mixed sizes", "one huge box", "far from the origin")],
+    ]
 )
 
 

@@ -37,7 +37,10 @@ for kind in ("iou", "ciou"):
 
 def numbers_from(program, **environment):
     folder, environment = Path(scenes.__file__).parent, {**os.environ, **environment}
-    return [float(word) for word in subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=environment).split()]
+    return [
+        float(word)
+        for word in subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=environment).split()
+    ]
 
 
 def peak_megabytes(call):
@@ -75,7 +78,10 @@ def test_memory(results):
     ("name", "scene", "count", "limit"),
     [
         ("nms", scenes.detections, 100_000, 20),
-        *[(f"nms, {v}", partial(hard_scene, variant=v), 100_000, None) for v in ("one pile", "no overlaps", "one box over all")],
+        *[
+            (f"nms, {v}", partial(hard_scene, variant=v), 100_000, None)
+            for v in ("one pile", "no overlaps", "one box over all")
+        ],
         ("soft_nms", scenes.detections, 10_000, None),
         ("overlapping_pairs", partial(scattered, variant="mixed sizes"), 100_000, None),
         ("match_boxes", frames, 2000, None),

@@ -51,9 +51,14 @@ def by_class(class_count):
         return np.arange(len(boxes)) % class_count
 
     def batched(boxes, scores):
-        return partial(peers.need("torchvision.ops").batched_nms, *map(peers.tensor, (boxes, scores, classes(boxes))), 0.5)
+        return partial(
+            peers.need("torchvision.ops").batched_nms, *map(peers.tensor, (boxes, scores, classes(boxes))), 0.5
+        )
 
-    return {OURS: lambda boxes, scores: partial(fastiou.nms, boxes, scores, classes=classes(boxes)), "torchvision": batched}
+    return {
+        OURS: lambda boxes, scores: partial(fastiou.nms, boxes, scores, classes=classes(boxes)),
+        "torchvision": batched,
+    }
 
 
 def grouping(function, translate):
@@ -71,12 +76,27 @@ test_nms = race(
             Case("`nms`", f"{count:,} boxes", partial(scenes.detections, count), NMS, target)
             for count, target in [(10, 1), (100, 1), (1000, 3), (10_000, 8), (100_000, 5)]
         ],
-        *[Case("`nms`", f"20,000, {v}", partial(hard_scene, 20_000, v), NMS, 1) for v in ("one pile", "no overlaps", "one box over all")],
-        *[Case("`nms`", f"20,000 in {n:,} classes", partial(scenes.detections, 20_000), by_class(n), 1) for n in (80, 5000)],
+        *[
+            Case("`nms`", f"20,000, {v}", partial(hard_scene, 20_000, v), NMS, 1)
+            for v in ("one pile", "no overlaps", "one box over all")
+        ],
+        *[
+            Case("`nms`", f"20,000 in {n:,} classes", partial(scenes.detections, 20_000), by_class(n), 1)
+            for n in (80, 5000)
+        ],
         Case("`nms`", "3,510 real, from tiles", real_tiles, NMS, 1),
         *[
-            Case("`nms`", f"`{function.__name__}` {count:,}", partial(scenes.detections, count), grouping(function, translate), 1)
-            for function, translate in [(fastiou.nms_groups, lambda r: r.keep), (fastiou.merge_boxes, lambda r: r.indices)]
+            Case(
+                "`nms`",
+                f"`{function.__name__}` {count:,}",
+                partial(scenes.detections, count),
+                grouping(function, translate),
+                1,
+            )
+            for function, translate in [
+                (fastiou.nms_groups, lambda r: r.keep),
+                (fastiou.merge_boxes, lambda r: r.indices),
+            ]
             for count in (100, 10_000)
         ],
     ]
@@ -105,7 +125,11 @@ def ensemble_soft(boxes, scores):
     return call
 
 
-SOFT = {OURS: lambda *scene: (partial(fastiou.soft_nms, *scene), lambda r: r.scores), "OpenCV": opencv_soft, "ensemble-boxes": ensemble_soft}
+SOFT = {
+    OURS: lambda *scene: (partial(fastiou.soft_nms, *scene), lambda r: r.scores),
+    "OpenCV": opencv_soft,
+    "ensemble-boxes": ensemble_soft,
+}
 
 
 def models(count):
@@ -116,12 +140,17 @@ def models(count):
 
 FUSION = {
     OURS: lambda *scene: (partial(fastiou.fuse_boxes, *scene), lambda r: r.scores),
-    "ensemble-boxes": lambda *scene: (partial(peers.need("ensemble_boxes").weighted_boxes_fusion, *scene), lambda r: r[1]),
+    "ensemble-boxes": lambda *scene: (
+        partial(peers.need("ensemble_boxes").weighted_boxes_fusion, *scene),
+        lambda r: r[1],
+    ),
 }
 
 
 def our_postprocess(threshold, head):
-    call = partial(fastiou.postprocess, head[:4].T, head[4:].T, score_threshold=threshold, iou_threshold=0.7, fmt="cxcywh")
+    call = partial(
+        fastiou.postprocess, head[:4].T, head[4:].T, score_threshold=threshold, iou_threshold=0.7, fmt="cxcywh"
+    )
     return call, lambda found: found.scores
 
 
@@ -141,10 +170,22 @@ def torchvision_postprocess(threshold, head):
 TABLE = "Soft-NMS, fusion and `postprocess`"
 test_family = race(
     [
-        *[Case(TABLE, f"`soft_nms` {n:,}", partial(whole_pixels, n), SOFT, target) for n, target in [(100, 1), (1000, 5), (10_000, 5)]],
-        *[Case(TABLE, f"`fuse_boxes` {n:,}", partial(models, n), FUSION, target) for n, target in [(30, 1), (300, 20), (3000, 20)]],
         *[
-            Case(TABLE, f"`postprocess` 84 × 8,400 at {t}", lambda: [scenes.yolo_head()], {OURS: partial(our_postprocess, t), "torchvision": partial(torchvision_postprocess, t)}, 5)
+            Case(TABLE, f"`soft_nms` {n:,}", partial(whole_pixels, n), SOFT, target)
+            for n, target in [(100, 1), (1000, 5), (10_000, 5)]
+        ],
+        *[
+            Case(TABLE, f"`fuse_boxes` {n:,}", partial(models, n), FUSION, target)
+            for n, target in [(30, 1), (300, 20), (3000, 20)]
+        ],
+        *[
+            Case(
+                TABLE,
+                f"`postprocess` 84 × 8,400 at {t}",
+                lambda: [scenes.yolo_head()],
+                {OURS: partial(our_postprocess, t), "torchvision": partial(torchvision_postprocess, t)},
+                5,
+            )
             for t in (0.25, 0.001)
         ],
     ]

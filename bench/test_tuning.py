@@ -19,7 +19,15 @@ def pairwise(kind="iou", **options):
 
 def against(name, shape, ours, label, other, allowance=0):
     scene = partial(two_sets, *shape)
-    return Case(TABLE, f"{name} {shape[0]:,} × {shape[1]:,}", scene, {OURS: ours, label: other}, allowance=allowance, aside=(), tolerance=None)
+    return Case(
+        TABLE,
+        f"{name} {shape[0]:,} × {shape[1]:,}",
+        scene,
+        {OURS: ours, label: other},
+        allowance=allowance,
+        aside=(),
+        tolerance=None,
+    )
 
 
 def nms_by(algorithm, boxes, scores):

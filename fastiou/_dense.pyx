@@ -20,7 +20,7 @@ cnp.import_array()
 cdef dict KINDS = _options.KINDS, USES_NUMBA = _options.USES_NUMBA, MAY_SWAP = _options.MAY_SWAP
 cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
 cdef double SERIAL_WORK = 2 * _threads.WORK_PER_THREAD, WORK_PER_SLICE = _threads.WORK_PER_SLICE
-cdef Py_ssize_t BAND, TILE
+cdef Py_ssize_t BAND, TILE, BLOCK = _cython.float32.block_size
 BAND, TILE = _cython.float32.UNIT_SHAPE
 
 cdef enum:
@@ -29,13 +29,18 @@ cdef enum:
     SWAP_RATIO = 8
     SWAP_HEIGHT = 128
     FEW_CELLS = 32768  # not worth releasing the GIL for
-    # `best_match` runs its vectors along a side this many times the other, and sorts rows from this many columns.
+    # `best_match` runs its vectors along rows of this many blocks, and sorts when both sides have this many boxes.
     LONG_ROWS = 8
-    SORT_COLUMNS = 200
+    SORT_FROM = 400
 
 
 cdef object numba_backend():
     return _threads.load("fastiou._numba.backend")
+
+
+cdef double work_of(tuple kind, ndarray example, double pairs, double boxes) except -1:
+    """In the units of `_threads`. Unpacking a box costs as much as four IoUs."""
+    return (pairs * <int>kind[3] + 8 * boxes) * (cnp.PyArray_ITEMSIZE(example) // 4)
 
 
 cdef int thread_count(workers, double work) except -1:
@@ -95,7 +100,7 @@ cdef int fill(Inputs inputs, tuple kind, Plan plan, ndarray rows, ndarray column
         inputs.entry().fill_matrix(code, angled, cnp.PyArray_DATA(rows), plan.height, cnp.PyArray_DATA(columns),
                                    plan.width, cnp.PyArray_DATA(result))
         return 0
-    cdef double work = <double>cells * <int>kind[3] * (result.itemsize // 4) + 8 * (plan.height + plan.width)
+    cdef double work = work_of(kind, rows, cells, plan.height + plan.width)
     cdef int threads = thread_count(workers, work)
     row_sets = column_sets = None
     cdef Py_ssize_t band = BAND, strips = (plan.width + TILE - 1) // TILE if cells else 0
@@ -172,7 +177,7 @@ def paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
     )
     result = np.empty(shape, inputs.dtype)
     count = result.size
-    work = count * (16 + 2 * chosen.cost)  # unpacking two boxes outweighs the measure
+    work = work_of(<tuple>chosen, a, count, 2 * count)
     threads = thread_count(workers, work)
     if on_numba:
         numba_backend().fill_paired(chosen, a, b, result, work, threads)
@@ -185,23 +190,25 @@ cpdef tuple best_partners(kernels, kind, boxes, ndarray a, ndarray b, bint on_nu
     """(partners, values) for corners `a` against `b`. `boxes` is `a` as admitted, which may have an index."""
     cdef cnp.npy_intp height = a.shape[0], width = b.shape[0]
     cdef ndarray partners = cnp.PyArray_EMPTY(1, &height, cnp.NPY_INT64, 0)
-    cdef ndarray values = cnp.PyArray_ZEROS(1, &height, cnp.PyArray_TYPE(a), 0)
-    cdef double work = <double>height * width * <int>(<tuple>kind)[3] * (a.itemsize // 4) + 8 * (height + width)
+    cdef ndarray values = cnp.PyArray_EMPTY(1, &height, cnp.PyArray_TYPE(a), 0)
+    cdef double work = work_of(<tuple>kind, a, <double>height * width, height + width)
     cdef int threads = thread_count(workers, work)
-    cdef bint sort = width >= SORT_COLUMNS <= height and kind.lowest == 0
+    cdef bint by_rows, sort = width >= SORT_FROM <= height and kind.lowest == 0
     if width == 0:
         partners.fill(-1)
+        values.fill(0)
     if on_numba:
         order = kernels.spatial_order(a) if sort else None
         numba_backend().best_partners(kind, a, order, b, partners, values, work, threads)
-    elif width > LONG_ROWS * height and not sort:
-        run(kernels.best_by_rows, (kind, a, b, partners, values), height, work, threads)
     elif width > 0:
-        if type(boxes) is ndarray:
-            index = kernels.Index(a, (<tuple>kind)[4], kernels.spatial_order(a) if sort else None)
-        else:
+        by_rows = height <= BLOCK // 2 and width >= LONG_ROWS * BLOCK
+        index = None
+        if type(boxes) is not ndarray:
             index = boxes._index(a.dtype.type)
-        run(kernels.best_by_blocks, (kind, index, b, partners, values), index.blocks, work, threads)
+        elif sort:
+            index = kernels.Index(a, kind.angled, kernels.spatial_order(a))
+        units = height if by_rows else (height + BLOCK - 1) // BLOCK
+        run(kernels.fill_best, (kind, by_rows, a, index, b, partners, values), units, work, threads)
     return partners, values
 
 

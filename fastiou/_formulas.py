@@ -2,6 +2,7 @@
 
 Write on `_primitives`, wrap constants in `like`, and branch on options but never on a coordinate.
 Keep the order of operations: matchers compare values with `==`, and IoU equals torchvision's bit for bit.
+In a vector loop `b` comes from memory, and naming it first in `smaller` and `larger` saves x86 a load.
 """
 
 from fastiou._primitives import (
@@ -29,11 +30,11 @@ def box_of(x1: real, y1: real, x2: real, y2: real, angled: flag) -> Box:
 
 
 def hull_width(a: Box, b: Box) -> real:
-    return larger(a.x2, b.x2) - smaller(a.x1, b.x1)
+    return larger(b.x2, a.x2) - smaller(b.x1, a.x1)
 
 
 def hull_height(a: Box, b: Box) -> real:
-    return larger(a.y2, b.y2) - smaller(a.y1, b.y1)
+    return larger(b.y2, a.y2) - smaller(b.y1, a.y1)
 
 
 def doubled_offset(a_low: real, a_high: real, b_low: real, b_high: real) -> real:
@@ -47,8 +48,8 @@ def squared_length(x: real, y: real) -> real:
 
 def shared_length(a_low: real, a_high: real, b_low: real, b_high: real) -> real:
     """Clamped at 0, by a maximum of two variables, which compiles to one instruction fewer."""
-    low = larger(a_low, b_low)
-    return larger(smaller(a_high, b_high), low) - low
+    low = larger(b_low, a_low)
+    return larger(smaller(b_high, a_high), low) - low
 
 
 def intersection(a: Box, b: Box) -> real:
@@ -112,7 +113,7 @@ def ioa(a: Box, b: Box) -> real:
 
 def ios(a: Box, b: Box) -> real:
     """The share of the smaller box that is covered."""
-    return ratio(intersection(a, b), smaller(a.area, b.area))
+    return ratio(intersection(a, b), smaller(b.area, a.area))
 
 
 def measure(code: int, a: Box, b: Box) -> real:

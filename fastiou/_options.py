@@ -1,7 +1,9 @@
 """The tables behind option strings, and the checks of scalar arguments."""
 
 import math
+import numbers
 import operator
+import sys
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -44,14 +46,22 @@ def choose(name: str, value: object, table: Mapping[Any, Choice]) -> Choice:
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    """A real number within [low, high]."""
-    if not isinstance(value, (float, int)) and (
-        not hasattr(value, "__float__") or getattr(value, "ndim", 0) or isinstance(value, (str, bytes))
-    ):
+    """A real number within [low, high]. A NumPy scalar or a tensor without axes will do."""
+    plain = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(plain, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be a number; got {value!r}")
-    if not low <= value <= high:
+    if isinstance(plain, int) and abs(plain) > sys.float_info.max:
+        raise ValueError(f"{name} is too large for a float")
+    result = float(plain)
+    if not low <= result <= high:
         raise ValueError(f"{name} must lie in [{low:g}, {high:g}]; got {value!r}")
-    return float(value)
+    return result
+
+
+def switch(name: str, value: Any) -> bool:
+    if getattr(value, "ndim", 0) or value not in (False, True):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def finite(name: str, value: Any, low: float = -math.inf) -> float:
@@ -93,4 +103,4 @@ def items_of(name: str, value: Any, count: int | None = None) -> list[Any]:
 
 
 def is_sequence(value: Any) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return hasattr(value, "__len__") and hasattr(value, "__getitem__") and getattr(value, "ndim", 1) > 0

@@ -36,15 +36,15 @@ def has_own_dtype(value: Any) -> bool:
     return hasattr(value, "__len__")
 
 
+def is_traced() -> bool:
+    torch = sys.modules["torch"]
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def is_opaque(tensors: list[Any]) -> bool:
     """Whether the values must stay unread: they are on another device, or a trace or a transform follows them."""
-    torch = sys.modules["torch"]
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return True
-    for tensor in tensors:
-        if not tensor.is_cpu or torch.func.debug_unwrap(tensor, recurse=False) is not tensor:
-            return True
-    return False
+    unwrap = sys.modules["torch"].func.debug_unwrap
+    return is_traced() or not all(tensor.is_cpu and unwrap(tensor, recurse=False) is tensor for tensor in tensors)
 
 
 def wants_gradient(tensors: list[Any]) -> bool:

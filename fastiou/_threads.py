@@ -2,6 +2,7 @@
 
 import _thread
 import importlib
+import logging  # noqa: F401  (see `fork_guard`)
 import os
 import sys
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from fastiou import _machine
 from fastiou._options import integer
 
 # Work is counted in pairs times `Kind.cost`. One unit takes about 0.1 ns.
-WORK_PER_THREAD = 400_000  # `bench/test_tuning.py` times one and two workers on both sides of this
+WORK_PER_THREAD = 700_000  # `bench/test_tuning.py` times one and two workers on both sides of this
 WORK_PER_SLICE = 500_000_000
 
 # A child forked while another thread imports or compiles would inherit locks that nobody releases.
+# Fork hooks run newest first, and this one must come before that of `logging`, whose lock those imports need.
 fork_guard = _thread.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

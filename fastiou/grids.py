@@ -97,7 +97,7 @@ def grid_anchors(
         sides, stretch = _positive_numbers("sizes", size), np.sqrt(_positive_numbers("ratios", ratio))[:, None]
         half = np.stack([(1 / stretch) * sides, stretch * sides], axis=-1).reshape(-1, 2) / 2
         half = half.round() if rounds else half
-        centre = np.float32([offset * level.stride_x, offset * level.stride_y])
+        centre = np.array([offset * level.stride_x, offset * level.stride_y], np.float32)
         count += level.rows * level.columns * len(half)
         _require_grid(count)
         shapes = np.hstack([centre - half, centre + half])
@@ -124,4 +124,4 @@ def grid_points(
     level_sizes = tuple(level.rows * level.columns for level in levels)
     _require_grid(sum(level_sizes))
     xy = np.concatenate([level.cells(offset) for level in levels])
-    return Points(xy, np.repeat(np.float32([level.stride_x for level in levels]), level_sizes), level_sizes)
+    return Points(xy, np.repeat(np.array([level.stride_x for level in levels], np.float32), level_sizes), level_sizes)

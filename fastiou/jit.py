@@ -18,10 +18,10 @@ bit, and its dtype follows the same rule, unless the caller is compiled with `fa
 from collections.abc import Callable
 from typing import Any
 
-from fastiou import _numba  # first, for its advice where Numba is missing
+from fastiou import _numba  # noqa: F401  (first, for its advice where Numba is missing)
 
 # isort: split
-import numba
+import numba.extending
 
 from fastiou._formulas import box_of, measure
 from fastiou._options import KINDS
@@ -40,7 +40,7 @@ def _corners(a: Any, b: Any) -> Any:
     raise NotImplementedError
 
 
-@_numba.overload(_corners, jit_options={"forceinline": True}, strict=False)
+@numba.extending.overload(_corners, jit_options={"forceinline": True}, strict=False)
 def _compile_corners(a: Any, b: Any) -> Any:
     real = _working_type(a, b)
     return lambda a, b: (

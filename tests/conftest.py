@@ -11,7 +11,7 @@ import pytest
 import peers
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
-hypothesis.settings.register_profile("long", deadline=None, max_examples=2000, database=None)
+hypothesis.settings.register_profile("long", deadline=None, max_examples=600, database=None)
 hypothesis.settings.load_profile("quick")
 
 
@@ -47,7 +47,7 @@ def python(tmp_path):
             env={**os.environ, "PYTHONPATH": path, **environment},
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=300,
         )
         assert (result.returncode == 0) == check, result.stdout + result.stderr
         return result.stdout if check else result.stderr

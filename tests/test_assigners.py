@@ -131,7 +131,9 @@ def slow_shape_match(gts, rule):
             steps = [(0, 0)]
             if rule == "ratio":
                 steps += [(-1, 0)] * bool(u % 1 < 0.5 and u > 1) + [(0, -1)] * bool(v % 1 < 0.5 and v > 1)
-                steps += [(1, 0)] * bool(u % 1 > 0.5 and columns - u > 1) + [(0, 1)] * bool(v % 1 > 0.5 and rows - v > 1)
+                steps += [(1, 0)] * bool(u % 1 > 0.5 and columns - u > 1) + [(0, 1)] * bool(
+                    v % 1 > 0.5 and rows - v > 1
+                )
             for dx, dy in steps:
                 place = level, i, int(v) + dy, int(u) + dx
                 places[place if rule == "iou" else (gt, *place)] = (gt, *place)

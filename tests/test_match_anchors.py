@@ -66,7 +66,9 @@ def test_real_boxes_against_torchvision_and_mmdet(name):
         assert_array_equal(fastiou.match_anchors(anchors, gts).gt_index, utils.Matcher(0.5, 0.4, True)(matrix))
         ssd = fastiou.match_anchors(anchors, gts, negative=0.5, low_quality="ssd")
         assert_array_equal(ssd.gt_index, utils.SSDMatcher(0.5)(matrix))
-        rpn = fastiou.match_anchors(anchors, gts, positive=0.7, negative=0.3, low_quality="mmdet", low_quality_floor=0.3)
+        rpn = fastiou.match_anchors(
+            anchors, gts, positive=0.7, negative=0.3, low_quality="mmdet", low_quality_floor=0.3
+        )
         expected = assigner.assign_wrt_overlaps(matrix, peers.mmdet_gts(gts).labels)
         assert_array_equal(rpn.gt_index, peers.from_mmdet(expected))
 
@@ -77,7 +79,9 @@ def test_crowd_regions_against_mmdet():
     assert crowded
     for boxes, crowd in crowded:
         gts, regions = boxes[~crowd].astype("f"), boxes[crowd].astype("f")
-        expected = assigner.assign(peers.instances(priors=anchors.boxes), peers.mmdet_gts(gts), peers.mmdet_gts(regions))
+        expected = assigner.assign(
+            peers.instances(priors=anchors.boxes), peers.mmdet_gts(gts), peers.mmdet_gts(regions)
+        )
         match = fastiou.match_anchors(anchors, gts, low_quality="mmdet", low_quality_floor=0.01, ignore_boxes=regions)
         assert_array_equal(match.gt_index, peers.from_mmdet(expected))
 
@@ -124,7 +128,9 @@ def test_targets():
     centres, xywh = fastiou.convert(anchors, "xyxy", "cxcywh")[:, :2], fastiou.convert(gts, "xyxy", "xywh")
     expected = fastiou.encode_distances(gts[match.gt_index], centres)[positive]
     assert_array_equal(fastiou.assign_targets(match, centres, gts, classes).boxes[positive], expected)
-    assert_array_equal(fastiou.assign_targets(match, anchors, gts, classes, coder="distances").boxes[positive], expected)
+    assert_array_equal(
+        fastiou.assign_targets(match, anchors, gts, classes, coder="distances").boxes[positive], expected
+    )
     plain = fastiou.assign_targets(match, anchors, xywh, classes, coder="boxes", fmt="xywh")
     assert_allclose(plain.boxes[positive], xywh[match.gt_index[positive]], atol=1e-4)
 

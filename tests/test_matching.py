@@ -25,7 +25,9 @@ def assert_optimal(matches, gains):
 
 
 @pytest.mark.parametrize("kind", scenes.KINDS)
-@given(st.integers(0, 999), *[st.sampled_from([0, 1, 8, 300])] * 2, st.sampled_from([-0.2, 0, 0.3]), *[st.booleans()] * 2)
+@given(
+    st.integers(0, 999), *[st.sampled_from([0, 1, 8, 300])] * 2, st.sampled_from([-0.2, 0, 0.3]), *[st.booleans()] * 2
+)
 def test_match_boxes_is_optimal(kind, seed, height, width, threshold, with_classes, with_scores):
     a, b = scenes.grid_boxes(height, seed, float, 30), scenes.grid_boxes(width, seed + 1, float, 30)
     threshold = threshold if kind in ("giou", "diou", "ciou") else abs(threshold)
@@ -77,7 +79,9 @@ def test_match_queries_against_mmdet(class_cost):
     matches = fastiou.match_queries(boxes, logits, gts, labels, class_cost=class_cost, class_weight=2, image_size=sizes)
     for i, match in enumerate(matches):
         predictions = peers.instances(bboxes=boxes[i], scores=logits[i])
-        expected = peers.from_mmdet(assigner.assign(predictions, peers.mmdet_gts(gts[i], labels[i]), {"img_shape": sizes[i]}))
+        expected = peers.from_mmdet(
+            assigner.assign(predictions, peers.mmdet_gts(gts[i], labels[i]), {"img_shape": sizes[i]})
+        )
         assert match.pairs.tolist() == [[query, gt] for query, gt in enumerate(expected) if gt >= 0]
 
 
@@ -92,7 +96,9 @@ def test_match_queries_passes_over_bad_queries_and_padding(class_cost):
 
 def assert_as_pycocotools(boxes, scores, classes, gts, gt_classes, crowd, area_range=(0, 1e10), most=100):
     gt_index, ignored = np.full((10, len(boxes)), -1), np.ones((10, len(boxes)), bool)
-    for result in filter(None, peers.coco_evaluator(boxes, scores, classes, gts, gt_classes, crowd, area_range, most).evalImgs):
+    for result in filter(
+        None, peers.coco_evaluator(boxes, scores, classes, gts, gt_classes, crowd, area_range, most).evalImgs
+    ):
         columns = np.array(result["dtIds"], int) - 1
         gt_index[:, columns], ignored[:, columns] = result["dtMatches"] - 1, result["dtIgnore"]
     match = fastiou.match_detections(
@@ -103,9 +109,18 @@ def assert_as_pycocotools(boxes, scores, classes, gts, gt_classes, crowd, area_r
     assert_array_equal(match.ignored, ignored)
 
 
-@given(st.integers(0, 999), st.sampled_from([(0, 1e10), (4, 12)]), st.sampled_from([100, 10]), st.sampled_from([0, 30, 300]))
+@given(
+    st.integers(0, 999),
+    st.sampled_from([(0, 1e10), (4, 12)]),
+    st.sampled_from([100, 10]),
+    st.sampled_from([0, 30, 300]),
+)
 def test_match_detections_against_pycocotools_with_ties(seed, area_range, most, gt_count):
-    rng, boxes, gts = np.random.default_rng(seed), scenes.grid_boxes(70, seed, extent=4), scenes.grid_boxes(gt_count, seed, extent=4)
+    rng, boxes, gts = (
+        np.random.default_rng(seed),
+        scenes.grid_boxes(70, seed, extent=4),
+        scenes.grid_boxes(gt_count, seed, extent=4),
+    )
     gt_fields = rng.integers(0, 2, gt_count), rng.random(gt_count) < 0.1
     assert_as_pycocotools(boxes, rng.integers(0, 5, 70), rng.integers(0, 2, 70), gts, *gt_fields, area_range, most)
 

@@ -71,7 +71,9 @@ def test_the_switch_to_the_index_never_shows(class_count, dtype):
 @pytest.mark.parametrize("threshold", [0.3, 0.5, 0.7])
 def test_raw_detector_output_against_torchvision(prefix, threshold):
     nms = peers.need("torchvision.ops").nms
-    for boxes, scores in scenes.images("raw_prenms", prefix, "score") + scenes.images("raw_prenms_tiled", "det_", "score"):
+    for boxes, scores in scenes.images("raw_prenms", prefix, "score") + scenes.images(
+        "raw_prenms_tiled", "det_", "score"
+    ):
         expected = nms(peers.tensor(boxes), peers.tensor(scores), float(np.float32(threshold)))
         assert_array_equal(fastiou.nms(boxes, scores, threshold, inverted="clamp"), expected)
 
@@ -100,7 +102,9 @@ def test_known_cases():
 @pytest.mark.parametrize("base", [np.float64(1), np.float64(-1), np.int64(2**62), np.uint64(2**63), np.longdouble(1)])
 def test_scores_are_never_narrowed(base):
     steps = np.random.default_rng(0).integers(0, 3000, 2000)
-    scores = base + steps.astype(base.dtype) * (np.finfo(base.dtype).eps if base.dtype.kind == "f" else base.dtype.type(1))
+    scores = base + steps.astype(base.dtype) * (
+        np.finfo(base.dtype).eps if base.dtype.kind == "f" else base.dtype.type(1)
+    )
     assert_array_equal(fastiou.nms(np.zeros((2000, 4), "f"), scores), np.argsort(-steps, kind="stable"))
 
 
@@ -125,11 +129,15 @@ def test_bad_input(options, message):
 
 
 @pytest.mark.parametrize("method", ["linear", "gaussian"])
-@given(seeds, counts, st.sampled_from([1, 4]), st.sampled_from([0, 0.001, 0.3]), st.sampled_from(["iou", "ioa", "diou"]))
+@given(
+    seeds, counts, st.sampled_from([1, 4]), st.sampled_from([0, 0.001, 0.3]), st.sampled_from(["iou", "ioa", "diou"])
+)
 def test_soft_nms_against_the_reference(method, seed, count, class_count, floor, kind):
     boxes, scores, classes = tied_scene(seed, count, class_count)
     boxes = scenes.jittered(boxes, seed)  # products of exact ratios tie, or not, by the last bit of exp
-    indices, decayed = reference.soft_nms(fastiou.pairwise(boxes, boxes, kind), scores, classes, method, 0.4, 0.3, floor)
+    indices, decayed = reference.soft_nms(
+        fastiou.pairwise(boxes, boxes, kind), scores, classes, method, 0.4, 0.3, floor
+    )
     options = {"method": method, "sigma": 0.4, "classes": classes, "score_threshold": floor, "kind": kind}
     result = fastiou.soft_nms(boxes, scores, **options)
     assert_allclose(result.scores, decayed)

@@ -8,9 +8,7 @@ from fastiou._machine import supported_instruction_sets
 from fastiou._options import choose
 
 # Checked before any import, because a module's start-up code may already use the instructions.
-AVAILABLE = [
-    name for name in supported_instruction_sets() if importlib.util.find_spec(f"{__name__}.{name}_float32")
-]
+AVAILABLE = [name for name in supported_instruction_sets() if importlib.util.find_spec(f"{__name__}.{name}_float32")]
 if not AVAILABLE:
     raise ImportError(
         f"fastiou's kernels are not built in {os.path.dirname(os.path.dirname(__file__))}. In the checkout, run "

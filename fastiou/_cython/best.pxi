@@ -11,21 +11,25 @@ ctypedef struct Peaks:
     int64_t* last_block
     const uint8_t* usable  # by the caller's index, or NULL
 
-ctypedef struct BestByBlocks:
-    Kind kind
-    const Tree* boxes
-    const Tree* others  # in the caller's order, for ties
-    int64_t* partners
-    real* values
-    Peaks* peaks  # or NULL. Not for threads to share.
-
-ctypedef struct BestByRows:
+ctypedef struct BestJob:
     Kind kind
     const real* boxes
-    const real* others
     Py_ssize_t count
+    const Tree* tree  # the same boxes, if they are indexed, or NULL
+    const real* others
+    Py_ssize_t other_count
     int64_t* partners
     real* values
+    Peaks* peaks  # or NULL. It needs the tree, and is not for threads to share.
+
+# One block of boxes, each a vector lane, and their best partners so far.
+ctypedef struct Lanes:
+    Columns boxes
+    Py_ssize_t block, width
+    real best[BLOCK]
+    wide_flag which[BLOCK]
+
+block_size = BLOCK
 
 
 cdef inline void hide_unusable(const Tree* boxes, Py_ssize_t block, const uint8_t* usable, real* row) noexcept nogil:
@@ -64,88 +68,89 @@ cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t w
     cdef wide_flag partner
     cdef wide_flag[GROUP] members = [ids[0], ids[1], ids[2], ids[3]]
     for lane in range(width):
-        value, partner = best[lane], which[lane]
+        value, partner = best[lane], -1
         for member in range(GROUP):
             partner = members[member] if rows[member * BLOCK + lane] > value else partner
             value = larger(value, rows[member * BLOCK + lane])
-        best[lane], which[lane] = value, partner
+        # Later partners have higher indices. A maximum vectorises, where a conditional store does not.
+        best[lane], which[lane] = value, max(which[lane], partner)
 
 
-cdef void fold_batch(const BestByBlocks* job, Py_ssize_t block, wide_flag* ids, Py_ssize_t count, real* best,
-                     wide_flag* which) noexcept nogil:
+cdef void fold_batch(const BestJob* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count) noexcept nogil:
     """Measure a block against up to BATCH partners, and keep each lane's best."""
+    cdef real gathered[4 * BATCH]
     cdef real storage[6 * BATCH]
-    cdef real rows[BATCH * BLOCK]
+    cdef real row_storage[SLACK + BATCH * BLOCK]
+    cdef real* rows = on_cache_line(row_storage)
     cdef Columns batch = columns_in(storage, BATCH)
-    cdef Py_ssize_t width = block_width(job.boxes, block)
     for i in range(count):
-        put_box(&batch, i, column_box(&job.others.boxes, ids[i], job.kind.angled))
-    measure_block(job.kind.mirror, &batch, 0, count, &job.boxes.boxes, block * BLOCK, width, rows, BLOCK)
+        memcpy(&gathered[4 * i], job.others + 4 * <Py_ssize_t>ids[i], 4 * sizeof(real))
+    unpack(gathered, count, count, job.kind.angled, &batch)
+    measure_block(job.kind.mirror, &batch, 0, count, &lanes.boxes, 0, lanes.width, rows, BLOCK)
     for i in range(count, steps_of(count, GROUP) * GROUP):
         ids[i] = 0
         for lane in range(BLOCK):
             rows[i * BLOCK + lane] = -INFINITY
     for group in range(steps_of(count, GROUP)):
-        fold_group(&rows[group * GROUP * BLOCK], ids + group * GROUP, width, best, which)
+        fold_group(rows + group * GROUP * BLOCK, ids + group * GROUP, lanes.width, lanes.best, lanes.which)
     for i in range(count if job.peaks != NULL else 0):
-        note_peak(job.boxes, block, job.peaks, ids[i], &rows[i * BLOCK])
+        note_peak(job.tree, lanes.block, job.peaks, ids[i], rows + i * BLOCK)
 
 
 cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Each box of a block is a vector lane."""
-    cdef const BestByBlocks* job = <const BestByBlocks*>untyped_job
-    cdef const Tree* boxes = job.boxes
-    cdef Columns others = job.others.boxes
-    cdef real best[BLOCK]
-    cdef wide_flag which[BLOCK]
-    cdef wide_flag ids[BATCH + LEAF]
-    cdef wide_flag touched[LEAF]
-    cdef bint local = job.kind.lowest == 0  # a box that misses the hull scores 0, which never beats the start
+    cdef const BestJob* job = <const BestJob*>untyped_job
+    cdef real storage[SLACK + 6 * BLOCK]
+    cdef Lanes lanes
+    cdef wide_flag ids[BATCH]
+    cdef bint local = job.kind.lowest == 0  # a box that misses the hull scores 0, which never beats the opening
+    cdef real opening = 0 if local else -INFINITY
     cdef Row hull = Row(-INFINITY, -INFINITY, INFINITY, INFINITY)
-    cdef Py_ssize_t waiting, first
+    cdef Py_ssize_t waiting, first, size
     for block in range(start, stop):
-        for lane in range(BLOCK):
-            best[lane], which[lane] = 0 if local else -INFINITY, 0
-        if local:
-            hull = hull_of(&boxes.hulls[1], block, 1)
-        waiting = 0
-        for leaf in range(steps_of(job.others.count, LEAF)):
-            if not touches(&job.others.hulls[0], leaf, hull):
-                continue
-            for lane in range(LEAF):
-                touched[lane] = touches(&others, leaf * LEAF + lane, hull)
-            for lane in range(min(LEAF, job.others.count - leaf * LEAF)):
-                ids[waiting] = <wide_flag>(leaf * LEAF + lane)
-                waiting += touched[lane]
-            if waiting >= BATCH:
-                fold_batch(job, block, ids, BATCH, best, which)
-                waiting -= BATCH
-                memcpy(ids, &ids[BATCH], LEAF * sizeof(wide_flag))
-        if waiting > 0:
-            fold_batch(job, block, ids, waiting, best, which)
         first = block * BLOCK
-        if boxes.items == NULL:
-            for lane in range(min(BLOCK, boxes.count - first)):
-                job.partners[first + lane], job.values[first + lane] = which[lane], best[lane]
+        size = min(BLOCK, job.count - first)
+        if job.tree == NULL:
+            lanes.boxes, lanes.width = columns_in(on_cache_line(storage), BLOCK), steps_of(size, LANES) * LANES
+            unpack(job.boxes + 4 * first, size, lanes.width, job.kind.angled, &lanes.boxes)
+            if local and job.count > BLOCK:
+                hull = hull_of(&lanes.boxes, 0, size)
         else:
-            for lane in range(min(BLOCK, boxes.count - first)):
-                item = boxes.items[first + lane]
-                job.partners[item], job.values[item] = which[lane], best[lane]
+            lanes.boxes, lanes.width = from_position(&job.tree.boxes, first), block_width(job.tree, block)
+            if local:
+                hull = hull_of(&job.tree.hulls[1], block, 1)
+        lanes.block, waiting = block, 0
+        for lane in range(BLOCK):
+            lanes.best[lane], lanes.which[lane] = opening, local - 1
+        for other in range(job.other_count):
+            ids[waiting] = <wide_flag>other
+            waiting += meet(row_at(job.others, other), hull)
+            if waiting == BATCH:
+                fold_batch(job, &lanes, ids, BATCH)
+                waiting = 0
+        if waiting > 0:
+            fold_batch(job, &lanes, ids, waiting)
+        if job.tree == NULL or job.tree.items == NULL:
+            for lane in range(size):
+                job.partners[first + lane], job.values[first + lane] = lanes.which[lane], lanes.best[lane]
+        else:
+            for lane in range(size):
+                item = job.tree.items[first + lane]
+                job.partners[item], job.values[item] = lanes.which[lane], lanes.best[lane]
 
 
 cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """For a few boxes against many: the vectors run along `others`, which needs no index."""
-    cdef const BestByRows* job = <const BestByRows*>untyped_job
-    cdef real storage[6 * PITCH]
+    cdef const BestJob* job = <const BestJob*>untyped_job
+    cdef real storage[SLACK + 6 * PITCH]
     cdef real row[TILE]
     cdef real peaks[BLOCK]
-    cdef Columns tile = columns_in(storage, PITCH)
+    cdef Columns tile = columns_in(on_cache_line(storage), PITCH)
     cdef Py_ssize_t left, size, blocks
     for i in range(start, stop):
         job.values[i] = -INFINITY
-    for tile_number in range(steps_of(job.count, TILE)):
+    for tile_number in range(steps_of(job.other_count, TILE)):
         left = tile_number * TILE
-        size = min(TILE, job.count - left)
+        size = min(TILE, job.other_count - left)
         blocks = steps_of(size, BLOCK)
         unpack(job.others + 4 * left, size, blocks * BLOCK, job.kind.angled, &tile)
         for i in range(start, stop):
@@ -168,16 +173,11 @@ cdef inline wide_flag first_equal(const real* values, Py_ssize_t count, real wan
     return first
 
 
-def best_by_blocks(kind, Index boxes, ndarray others, ndarray partners, ndarray values, int threads,
-                   Py_ssize_t start, Py_ssize_t stop, /):
-    cdef Kind chosen = kind_of(kind)
-    cdef Index searched = Index.__new__(Index, others, chosen.angled)
-    cdef BestByBlocks job = BestByBlocks(chosen, &boxes.tree, &searched.tree, integers(partners), reals(values), NULL)
-    share(best_in_blocks, &job, threads, start, stop)
-
-
-def best_by_rows(kind, ndarray boxes, ndarray others, ndarray partners, ndarray values, int threads,
-                 Py_ssize_t start, Py_ssize_t stop, /):
-    cdef BestByRows job = BestByRows(kind_of(kind), reals(boxes), reals(others), length(others), integers(partners),
-                                     reals(values))
-    share(best_in_rows, &job, threads, start, stop)
+def fill_best(kind, bint by_rows, ndarray boxes, Index index, ndarray others, ndarray partners, ndarray values,
+              int threads, Py_ssize_t start, Py_ssize_t stop, /):
+    """The units are rows, or else blocks, of `index` if that is not None."""
+    cdef BestJob job = BestJob(kind_of(kind), reals(boxes), length(boxes), NULL, reals(others), length(others),
+                               integers(partners), reals(values), NULL)
+    if index is not None:
+        job.tree = &index.tree
+    share(best_in_rows if by_rows else best_in_blocks, &job, threads, start, stop)

@@ -103,5 +103,5 @@ cdef inline void measure_row(int code, Box* box, const Columns* columns, Py_ssiz
 cdef inline bint any_above(const real* values, Py_ssize_t count, real threshold) noexcept nogil:
     cdef wide_flag found = 0
     for i in range(count):
-        found |= -1 if values[i] > threshold else 0
+        found |= values[i] > threshold
     return found != 0

@@ -37,10 +37,11 @@ cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group
     cdef Py_ssize_t count = length(boxes), start = 0, stop, end, slab_size, slab_count = 0
     cdef const real* corners = reals(boxes)
     cdef ndarray keys = new_array(count, cnp.NPY_FLOAT64), sizes = size_classes(corners, count)
-    cdef ndarray slabs = new_array(count, cnp.NPY_INT64)
+    cdef ndarray slabs = new_array(count, cnp.NPY_INT64), heights = new_array(count, REAL)
     cdef double* centres = doubles(keys)
+    cdef real* y_of = reals(heights)  # compact, because it is read out of order
     for i in range(count):
-        centres[i] = corners[4 * i] + corners[4 * i + 2]
+        centres[i], y_of[i] = corners[4 * i] + corners[4 * i + 2], corners[4 * i + 1] + corners[4 * i + 3]
     cdef ndarray along_x = grouped(ascending_order(keys), sizes, SIZE_CLASSES)
     if groups is not None:
         along_x = grouped(along_x, groups, group_count)
@@ -61,7 +62,7 @@ cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group
                 slab_of[i] = slab_count
             start, slab_count = end, slab_count + 1
     for i in range(count):
-        centres[i] = corners[4 * items[i] + 1] + corners[4 * items[i] + 3]
+        centres[i] = y_of[items[i]]
     return along_x.take(grouped(ascending_order(keys), slabs, slab_count))
 
 
@@ -80,9 +81,13 @@ cdef inline void put_hull(const Columns* hulls, Py_ssize_t i, Row hull) noexcept
     hulls.x1[i], hulls.y1[i], hulls.x2[i], hulls.y2[i] = hull.a, hull.b, hull.c, hull.d
 
 
+cdef inline bint meet(Row first, Row second) noexcept nogil:
+    """False wherever the intersection must be 0. A point meets a box that it lies strictly inside."""
+    return (first.a < second.c) & (second.a < first.c) & (first.b < second.d) & (second.b < first.d)
+
+
 cdef inline bint touches(const Columns* boxes, Py_ssize_t i, Row box) noexcept nogil:
-    """False wherever the intersection must be 0. A point touches a box that it lies strictly inside."""
-    return (boxes.x1[i] < box.c) & (box.a < boxes.x2[i]) & (boxes.y1[i] < box.d) & (box.b < boxes.y2[i])
+    return meet(Row(boxes.x1[i], boxes.y1[i], boxes.x2[i], boxes.y2[i]), box)
 
 
 cdef inline Row corners_of(Box box) noexcept nogil:
@@ -119,10 +124,10 @@ cdef class Index:
         self.order, self.tree.items, self.tree.count = order, integers(order), length(arranged)
         cdef Py_ssize_t padded = steps_of(self.tree.count, LEAF) * LEAF
         cdef Py_ssize_t pitch = padded + LEAF  # keeps columns from lying a power of two apart
-        self.storage = new_array(6 * pitch + 4 * (padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS), REAL)
-        self.tree.boxes = columns_in(reals(self.storage), pitch)
+        self.storage = new_array(SLACK + 6 * pitch + 4 * (padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS), REAL)
+        self.tree.boxes = columns_in(on_cache_line(reals(self.storage)), pitch)
         cdef const real* corners = reals(arranged)
-        cdef real* vacant = reals(self.storage) + 6 * pitch
+        cdef real* vacant = self.tree.boxes.x1 + 6 * pitch
         if self.tree.count > 0:
             with nogil:
                 unpack(corners, self.tree.count, padded, angled, &self.tree.boxes)
@@ -156,10 +161,6 @@ cdef class Index:
     @property
     def count(self):
         return self.tree.count
-
-    @property
-    def blocks(self):
-        return steps_of(self.tree.count, BLOCK)
 
     def spread(self):
         """The mean distance around a block's hull: smaller where the order keeps neighbours together."""

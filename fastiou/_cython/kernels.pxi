@@ -5,8 +5,8 @@
 
 include "support.pxi"
 include "team.pxi"
-include "reading.pxi"
 include "columns.pxi"
+include "reading.pxi"
 include "matrix.pxi"
 include "entry.pxi"
 include "rowwise.pxi"

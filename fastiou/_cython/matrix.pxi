@@ -30,8 +30,8 @@ ctypedef struct Pairings:
 cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef const Matrices* job = <const Matrices*>untyped_job
     cdef real band_storage[6 * BAND]
-    cdef real tile_storage[6 * PITCH]
-    cdef Columns band = columns_in(band_storage, BAND), tile = columns_in(tile_storage, PITCH)
+    cdef real tile_storage[SLACK + 6 * PITCH]
+    cdef Columns band = columns_in(band_storage, BAND), tile = columns_in(on_cache_line(tile_storage), PITCH)
     cdef const real* in_band = NULL
     cdef const real* in_tile = NULL
     cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE)

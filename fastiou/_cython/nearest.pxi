@@ -13,11 +13,12 @@ cdef inline Row centred(Box box) noexcept nogil:
 
 cdef void offer_block(Index points, Py_ssize_t block, real x, real y, Py_ssize_t low, Py_ssize_t high,
                       const uint8_t* vacant, Shortlist nearest) noexcept nogil:
+    xs, ys = points.tree.boxes.x1, points.tree.boxes.y1
     for leaf in range(block * FAN, (block + 1) * FAN):
         if squared_gap(&points.tree.hulls[0], leaf, x, y) <= nearest.cutoff():
             for point in range(max(leaf * LEAF, low), min((leaf + 1) * LEAF, high)):
                 if vacant == NULL or vacant[point]:
-                    nearest.offer(squared_length(points.tree.boxes.x1[point] - x, points.tree.boxes.y1[point] - y), point)
+                    nearest.offer(squared_length(xs[point] - x, ys[point] - y), point)
 
 
 cdef void find_nearest(Index points, Box box, Py_ssize_t low, Py_ssize_t high, const uint8_t* vacant,

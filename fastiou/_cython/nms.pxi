@@ -83,23 +83,40 @@ cdef Py_ssize_t scan_bands(const Rule* rule, const real* corners, const int64_t*
 
 
 cdef Py_ssize_t sweep_index(const Rule* rule, Search search, const int64_t* positions, const int64_t* classes,
-                            const int64_t* starts, Py_ssize_t most, int64_t* kept, int64_t* owners) except -1 nogil:
-    """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches."""
-    cdef Py_ssize_t total = 0
-    cdef int64_t shelf, other
-    for rank in range(search.tree.count):
-        if owners[rank] != UNDECIDED:
-            continue
-        if total == most:
-            break
-        kept[total] = owners[rank] = rank
-        total += 1
-        box = column_box(&search.tree.boxes, positions[rank], rule.kind.angled)
-        shelf = 0 if classes == NULL else classes[rank]
-        for hit in range(search.above(rule.kind.mirror, &box, rule.threshold, starts[shelf], starts[shelf + 1])):
-            other = item_at(search.tree, search.found[hit])
-            if owners[other] == UNDECIDED and confirmed(rule, box, &search.tree.boxes, search.found[hit]):
-                owners[other] = rank
+                            const int64_t* starts, Py_ssize_t most, int64_t* kept, int64_t* owners,
+                            int64_t* owner_at) except -1 nogil:
+    """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches.
+
+    `owner_at` is by position, where neighbours share cache lines.
+    """
+    cdef Py_ssize_t total = 0, first = 0, size
+    cdef int64_t shelf, other, rank
+    cdef int64_t waiting[BAND]
+    cdef Box boxes[BAND]
+    while first < search.tree.count:
+        # Sifting a band without branches lets its cache misses overlap.
+        size = 0
+        for rank in range(first, min(first + BAND, search.tree.count)):
+            waiting[size], owners[rank] = rank, owner_at[positions[rank]]
+            size += owners[rank] == UNDECIDED
+        for i in range(size):
+            boxes[i] = column_box(&search.tree.boxes, positions[waiting[i]], rule.kind.angled)
+        first += BAND
+        for i in range(size):
+            rank = waiting[i]
+            owners[rank] = owner_at[positions[rank]]
+            if owners[rank] != UNDECIDED:
+                continue
+            if total == most:
+                return total
+            kept[total] = owners[rank] = owner_at[positions[rank]] = rank
+            total += 1
+            shelf = 0 if classes == NULL else classes[rank]
+            hits = search.above(rule.kind.mirror, &boxes[i], rule.threshold, starts[shelf], starts[shelf + 1])
+            for hit in range(hits):
+                other = search.found[hit]
+                if owner_at[other] == UNDECIDED and confirmed(rule, boxes[i], &search.tree.boxes, other):
+                    owner_at[other] = rank
     return total
 
 
@@ -112,12 +129,13 @@ def suppress(kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t cla
     cdef Rule rule = Rule(kind_of(kind), threshold, beta)
     cdef Py_ssize_t count = length(order), total = -1
     cdef ndarray taken_by = new_array(count, cnp.NPY_INT64), ranks = new_array(count, cnp.NPY_INT64)
-    cdef ndarray ranked, positions, starts
+    cdef ndarray ranked, positions, starts, by_position
     cdef const real* corners = reals(boxes)
     cdef const int64_t* items = integers(order)
     cdef const int64_t* class_of = integers(classes)
     cdef const int64_t* position_of
     cdef const int64_t* start_of
+    cdef int64_t* owner_at
     cdef int64_t* owners = integers(taken_by)
     cdef int64_t* kept = integers(ranks)
     cdef bint may_give_up = algorithm is None and threshold >= 0
@@ -126,13 +144,13 @@ def suppress(kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t cla
         with nogil:
             total = scan_bands(&rule, corners, items, count, class_of, most, may_give_up, kept, owners)
     if total < 0:
-        taken_by.fill(UNDECIDED)
+        by_position = new_integers(count, UNDECIDED)
         ranked = rows_in_order(boxes, order)
         search = Search(Index(ranked, rule.kind.angled, spatial_order(ranked, classes, class_count)))
         positions, starts = search.index.positions(), group_starts(class_of, count, class_count)
-        position_of, start_of = integers(positions), integers(starts)
+        position_of, start_of, owner_at = integers(positions), integers(starts), integers(by_position)
         with nogil:
-            total = sweep_index(&rule, search, position_of, class_of, start_of, most, kept, owners)
+            total = sweep_index(&rule, search, position_of, class_of, start_of, most, kept, owners, owner_at)
     cdef ndarray result = new_array(total, cnp.NPY_INT64)
     for place in range(total):
         integers(result)[place] = items[kept[place]]

@@ -9,32 +9,38 @@ cpdef enum Policy:
     STRICT, CLAMP, PREDICTED, UNCHECKED
 
 
+cdef inline wide_flag headroom(real value, real bound) noexcept nogil:
+    """Negative for NaN and for anything beyond ±bound: the bits of a magnitude order as integers do."""
+    cdef wide_flag value_bits = 0, bound_bits = 0
+    value = abs(value)
+    memcpy(&value_bits, &value, sizeof(real))
+    memcpy(&bound_bits, &bound, sizeof(real))
+    return bound_bits - value_bits
+
+
 cdef inline bint any_out_of_range(const real* rows, Py_ssize_t count) noexcept nogil:
-    cdef wide_flag found = 0
-    cdef real bound = LIMIT
+    cdef wide_flag signs = 0
     for i in range(4 * count):
-        found |= -<wide_flag>(not abs(rows[i]) <= bound)
-    return found != 0
+        signs |= headroom(rows[i], LIMIT)
+    return signs < 0
 
 
 cdef inline bint any_unsound(const real* rows, Py_ssize_t count, bint sized) noexcept nogil:
     """Whether a number is out of range or a side is negative, for 1 to READ_ROWS rows."""
-    # The loop runs over single numbers and masks out the wrong columns, which spares it any shuffling.
-    cdef wide_flag within = -1, inverted = 0, i, size = <wide_flag>(4 * count)
-    cdef real bound = LIMIT
+    # The loops run over single numbers, which spares them any shuffling. Bit 1 of `i` marks the last two columns.
+    cdef wide_flag signs = 0, inverted = 0, i, size = <wide_flag>(4 * count), head = min(size, LANES)
     if sized:
         for i in range(size):
-            within &= -1 if abs(rows[i]) <= bound else 0
+            signs |= headroom(rows[i], LIMIT)
             inverted |= i if rows[i] < like(0, 0) else 0
-    else:
-        for i in range(size - 8):
-            within &= -1 if abs(rows[i]) <= bound else 0
-            inverted |= i + 2 if rows[i + 2] < rows[i] else 0
-        for i in range(max(size - 8, 0) // 4, size // 4):  # a whole vector would read past the last rows
-            row = row_at(rows, i)
-            within &= -<wide_flag>((-bound <= row.a) & (row.a <= row.c) & (row.c <= bound)
-                                   & (-bound <= row.b) & (row.b <= row.d) & (row.d <= bound))
-    return within == 0 or (inverted & 2) != 0
+        return signs < 0 or inverted & 2
+    for i in range(head, size):
+        signs |= headroom(rows[i], LIMIT)
+        inverted |= i if rows[i] < rows[i - 2] else 0
+    for i in range(head // 4):  # here a whole vector would read before the first row
+        row = row_at(rows, i)
+        inverted |= 2 * ((row.c < row.a) | (row.d < row.b))
+    return signs < 0 or inverted & 2 or any_out_of_range(rows, head // 4)
 
 
 cdef inline void convert_rows(Format fmt, bint clamp, const real* rows, Py_ssize_t count, sink out) noexcept nogil:

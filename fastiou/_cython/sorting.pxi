@@ -65,6 +65,11 @@ cdef ndarray grouped(ndarray order, ndarray groups, Py_ssize_t group_count):
     """Rearrange a permutation by `groups[item]`, keeping its order within each group."""
     cdef const int64_t* items = integers(order)
     cdef const int64_t* group_of = integers(groups)
+    cdef int64_t differing = 0
+    for i in range(length(order)):
+        differing |= group_of[i] ^ group_of[0]
+    if not differing:
+        return order
     cdef ndarray starts = group_starts(group_of, length(order), group_count)
     cdef ndarray result = new_array(length(order), cnp.NPY_INT64)
     cdef int64_t* places = integers(starts)

@@ -2,8 +2,8 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN, exp, log, pow, sqrt
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.math cimport INFINITY, NAN, exp, log, sqrt
+from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 from numpy cimport ndarray
 
@@ -16,6 +16,7 @@ cdef int REAL = cnp.NPY_FLOAT32 if sizeof(real) == 4 else cnp.NPY_FLOAT64
 cdef enum:
     BACKGROUND = -1
     IGNORED = -2
+    SLACK = 16
     STEPS_PER_PULSE = 1 << 24
 
 limit = LIMIT
@@ -23,6 +24,11 @@ limit = LIMIT
 
 cdef inline real* reals(ndarray array) noexcept:
     return NULL if array is None else <real*>cnp.PyArray_DATA(array)
+
+
+cdef inline real* on_cache_line(real* storage) noexcept nogil:
+    """The first aligned place, at most SLACK numbers in."""
+    return <real*>((<uintptr_t>storage + 63) & ~<uintptr_t>63)
 
 
 cdef inline double* doubles(ndarray array) noexcept:

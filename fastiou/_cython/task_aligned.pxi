@@ -21,11 +21,11 @@ cdef class TaskAligned(Scene):
         return self.holds(reach, point, 1e-9) and self.usable[point]
 
     cdef void choose(self, int64_t index, Py_ssize_t topk, Shortlist best) noexcept nogil:
-        """Claim a gt's `topk` points by score^alpha * CIoU^beta."""
+        """Claim a gt's `topk` points by score^alpha * CIoU^beta, at a cost of minus its logarithm."""
         cdef Box gt = box_at(self.gts, index, True)
         cdef Row reach = self.reach(index)
         cdef real row[LEAF]
-        cdef real metric, least_overlap = 0
+        cdef real least_overlap = 0
         cdef Py_ssize_t first, ranked
         best.reset(topk)
         for leaf in range(self.points.find_leaves(reach, 0, self.point_count)):
@@ -37,16 +37,16 @@ cdef class TaskAligned(Scene):
                 overlap = larger(row[point - first], 0)
                 if overlap < least_overlap or not self.is_eligible(reach, point):
                     continue
-                metric = <real>(pow(self.score(point, self.labels[index]), self.alpha) * pow(overlap, self.beta))
-                if metric > 0 and -metric < best.cutoff():
-                    best.offer(-metric, point)
+                cost = -(log_power(self.score(point, self.labels[index]), self.alpha) + log_power(overlap, self.beta))
+                if cost < best.cutoff():
+                    best.offer(cost, point)
                     if best.size == topk and self.beta > 0:  # scores are at most 1, so CIoU must reach this
-                        least_overlap = <real>(0.999 * pow(-best.cutoff(), 1 / self.beta))
+                        least_overlap = <real>(0.999 * exp(-best.cutoff() / self.beta))
         # The rule ranks all points. Those left tie at 0, so the lowest indices take the places left.
         ranked = best.size
         for point in range(topk if ranked < topk else 0):
             if not listed(best.items, ranked, point):
-                best.offer(0, point)
+                best.offer(INFINITY, point)
         for place in range(best.size):
             if self.is_eligible(reach, best.items[place]):
                 claim(self.gt_index, best.items[place], index)
@@ -76,6 +76,10 @@ cdef class TaskAligned(Scene):
                     self.gt_index[point] = self.closest_gt(point)
                     pulse(&self.points.steps, LEAF * self.gt_count)
         return self.result
+
+
+cdef inline double log_power(double base, double exponent) noexcept nogil:
+    return 0 if exponent == 0 else exponent * log(base)
 
 
 cdef inline bint listed(const int64_t* items, Py_ssize_t count, int64_t item) noexcept nogil:

@@ -46,30 +46,32 @@ cdef void write_labels(int64_t* gt_index, const real* overlap, Py_ssize_t count,
         gt_index[i] = gt_index[i] - promoted if gt_index[i] >= promoted else label
 
 
-def match_thresholds(kind, Index anchors, Index gts, ndarray usable, real positive, real negative, int rule,
+def match_thresholds(kind, Index anchors, ndarray gts, ndarray usable, real positive, real negative, int rule,
                      real floor, /):
     """Return (gt_index, overlap) for at least one gt, all with area. Unusable anchors are never promoted."""
     cdef Kind chosen = kind_of(kind)
+    cdef Py_ssize_t gt_count = length(gts)
     cdef ndarray gt_index = new_array(anchors.tree.count, cnp.NPY_INT64), overlap = new_array(anchors.tree.count, REAL)
-    cdef ndarray peak_values = new_array(gts.tree.count, REAL), peak_blocks = new_integers(2 * gts.tree.count, -1)
-    cdef Peaks peaks = Peaks(reals(peak_values), integers(peak_blocks), integers(peak_blocks) + gts.tree.count,
+    cdef ndarray peak_values = new_array(gt_count, REAL), peak_blocks = new_integers(2 * gt_count, -1)
+    cdef Peaks peaks = Peaks(reals(peak_values), integers(peak_blocks), integers(peak_blocks) + gt_count,
                              flags(usable))
     cdef bint local = chosen.lowest == 0
     cdef Search near_gt = None if local else Search.__new__(Search, anchors)
     cdef int64_t* labels = integers(gt_index)
     cdef real* values = reals(overlap)
-    cdef BestByBlocks job = BestByBlocks(chosen, &anchors.tree, &gts.tree, labels, values, &peaks)
+    cdef BestJob job = BestJob(chosen, NULL, anchors.tree.count, &anchors.tree, reals(gts), gt_count, labels, values,
+                               &peaks)
     cdef int64_t steps = 0
     if rule == NO_PROMOTION:
         job.peaks = NULL
     with nogil:
-        for index in range(gts.tree.count):
+        for index in range(gt_count):
             peaks.value[index] = larger(floor, SMALLEST if local else chosen.lowest)
         for block in range(steps_of(anchors.tree.count, BLOCK)):
             best_in_blocks(&job, block, block + 1)
-            pulse(&steps, LEAF * gts.tree.count)
-        for index in range(gts.tree.count):
-            gt = column_box(&gts.tree.boxes, index, chosen.angled)
+            pulse(&steps, LEAF * gt_count)
+        for index in range(gt_count):
+            gt = box_at(job.others, index, chosen.angled)
             if peaks.first_block[index] >= 0 and (peaks.value[index] > 0 or meets_any(near_gt, &gt, peaks.usable)):
                 promote(chosen, anchors, &gt, index, &peaks, rule, labels)
                 pulse(&steps, BLOCK * (1 + peaks.last_block[index] - peaks.first_block[index]))

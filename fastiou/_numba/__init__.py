@@ -14,7 +14,6 @@ except ModuleNotFoundError as error:
 from fastiou import _formulas, _primitives
 
 
-
 def inlined(function: Any) -> Any:
     """Make a function callable from compiled code."""
     # The NumPy error model divides without testing for 0 first, which would stop a loop from vectorising.
@@ -29,5 +28,9 @@ def _like(example: Any, constant: Any) -> Any:
 
 for _module in (_primitives, _formulas):
     for _function in vars(_module).values():
-        if inspect.isfunction(_function) and _function.__module__ == _module.__name__ and _function is not _primitives.like:
+        if (
+            inspect.isfunction(_function)
+            and _function.__module__ == _module.__name__
+            and _function is not _primitives.like
+        ):
             inlined(_function)

@@ -15,7 +15,7 @@ from fastiou._records import Box
 from fastiou._types import Array
 
 BAND, TILE = _cython.float32.UNIT_SHAPE
-BLOCK = 128
+BLOCK = _cython.float32.block_size
 PITCH = TILE + 16  # columns a power of two apart would compete for the same cache sets
 X1, Y1, X2, Y2, AREA, ANGLE = (PITCH * column for column in range(6))
 # An unsigned index spares Numba the test for a negative one, which would stop a loop from vectorising.

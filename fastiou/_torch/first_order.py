@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastiou import _tensors
 from fastiou._records import Row
 
 
@@ -45,6 +46,6 @@ class _FirstOrderOnly(torch.autograd.Function):
 
 
 def first_order_only(corners: Row) -> Row:
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not corners.a.requires_grad:
+    if _tensors.is_traced() or not corners.a.requires_grad:
         return corners  # compiled code refuses a second derivative by itself
     return Row(*_FirstOrderOnly.apply(torch.stack(corners)).unbind(0))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastiou import _columns
 from fastiou._inputs import Inputs
-from fastiou._options import KINDS, finite, integer
+from fastiou._options import KINDS, finite, integer, switch
 from fastiou._types import Array, Data, Out
 from fastiou.anchors import Anchors, centre_index, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, GroundTruth, Match
@@ -77,7 +77,7 @@ def match_atss(
     sizes, gts = checked_level_sizes(level_sizes, len(corners)), GroundTruth(gt_corners)
     starts = np.cumsum([0, *filter(None, sizes)], dtype=np.int64)
     gt_index = inputs.kernels.atss(corners, centres, starts, gts.corners, min(topk, len(corners)))
-    if nearest_fallback:
+    if switch("nearest_fallback", nearest_fallback):
         _give_nearest(inputs, centres, gts, gt_index, None)
     return gts.result(inputs, gt_index, _overlaps(inputs, "iou", corners, gts, gt_index)[1])
 
@@ -121,7 +121,7 @@ class _Predictions:
             return np.full(len(self.boxes), BACKGROUND, np.int64)
         scene = assigner(self.centres, self.boxes, self.scores, self.usable, self.gts.corners, self.labels)
         gt_index = scene.assign(*settings)
-        if nearest_fallback:
+        if switch("nearest_fallback", nearest_fallback):
             _give_nearest(self.inputs, self.centres, self.gts, gt_index, self.usable)
         return gt_index
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastiou import _columns, _dense
 from fastiou._inputs import Inputs
-from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number
+from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number, switch
 from fastiou._types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
 from fastiou.coders import checked_points
@@ -104,7 +104,7 @@ def match_shapes(
 
     if not by_ratio:
         entries = entries[::-1][np.unique(entries[::-1, 1:], axis=0, return_index=True)[1]]
-    elif neighbours:
+    elif switch("neighbours", neighbours):
         entries = np.concatenate(_with_neighbours(entries, centres, extents))
     fields = np.ascontiguousarray(entries[np.lexsort(entries.T[::-1])].T)
     return inputs.outputs(ShapeMatch, *fields, gts.unmatched(fields[0]))

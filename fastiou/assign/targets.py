@@ -137,6 +137,8 @@ def sample_anchors(
     """
     inputs, size = Inputs(), integer("size", size)
     most_positives = int(size * number("positive_fraction", positive_fraction, 0, 1))
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        rng = integer("rng, unless it is a Generator,", rng)
     gt_index, generator = read_gt_index(inputs, match), np.random.default_rng(rng)
 
     def draw(population: int, most: int) -> Any:

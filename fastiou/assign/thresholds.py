@@ -51,7 +51,10 @@ def match_anchors(
     Match(gt_index=array([ 0, -1]), overlap=array([0.9, 0. ]), unmatched_gt=array([1]))
     """
     inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
-    positive, negative = overlap_threshold("positive", positive, chosen), overlap_threshold("negative", negative, chosen)
+    positive, negative = (
+        overlap_threshold("positive", positive, chosen),
+        overlap_threshold("negative", negative, chosen),
+    )
     if negative > positive:
         raise ValueError(f"negative ({negative}) must not exceed positive ({positive})")
     rule = choose("low_quality", low_quality, _RULES)
@@ -79,7 +82,7 @@ def match_anchors(
         else:
             index = kernels.Index(corners, chosen.angled)
         gt_index, overlap = kernels.match_thresholds(
-            chosen, index, kernels.Index(gts.corners, chosen.angled), usable, positive, negative,
+            chosen, index, gts.corners, usable, positive, negative,
             kernels.LowQuality[rule], floor,
         )  # fmt: skip
     if usable is not None:

@@ -49,7 +49,9 @@ def nms(
     >>> fastiou.nms([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     array([1, 2])
     """
-    return _candidates.nms(boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted)
+    return _candidates.nms(
+        boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted
+    )
 
 
 def nms_groups(

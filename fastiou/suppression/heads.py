@@ -7,7 +7,7 @@ import numpy as np
 from fastiou import _columns
 from fastiou._candidates import Candidates, read_cap, read_criterion
 from fastiou._inputs import Inputs
-from fastiou._options import XYXY
+from fastiou._options import XYXY, switch
 from fastiou._types import Array, Data
 from fastiou.suppression.detections import Detections
 
@@ -53,6 +53,7 @@ def postprocess(
     """
     inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
     before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
+    multi_label, class_agnostic = switch("multi_label", multi_label), switch("class_agnostic", class_agnostic)
     admitted, given = inputs.admit(boxes, "boxes"), inputs.array(scores, "scores")
     floor, shape = _columns.score_threshold("score_threshold", score_threshold, scores, given), np.shape(admitted)
     table = _columns.floats(given[..., None] if given.shape == shape[:-1] else given)
@@ -64,7 +65,9 @@ def postprocess(
     kernels = inputs.kernels
 
     def one_image(boxes: Any, table: Array) -> Any:
-        rows, classes, values = _columns.kernels_for(table).candidates(_with_a_contiguous_axis(table), floor, multi_label)
+        rows, classes, values = _columns.kernels_for(table).candidates(
+            _with_a_contiguous_axis(table), floor, multi_label
+        )
         # Only the candidates' boxes are read: they are usually a small share of a head's.
         corners = inputs.predictions(boxes[rows]) if isinstance(boxes, np.ndarray) else inputs.predictions(boxes)[rows]
         usable = kernels.usable_rows(corners)

@@ -1,0 +1,146 @@
+"""Fuzzed arguments, leaks and very large results. `--hypothesis-profile=long` fuzzes for longer."""
+
+import inspect
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from numpy.testing import assert_array_equal
+
+import fastiou
+import scenes
+
+BOXES, SCORES = scenes.detections(5, per_object=2)
+LABELS, POINTS, TABLE = np.arange(5) % 2, BOXES[:, :2] + 5, np.tile(SCORES[:, None], 2)
+GRID = {"image_size": (64, 64), "strides": [8, 16]}
+HEAD = {"points": POINTS, "pred_boxes": BOXES, "pred_scores": TABLE, "gt_boxes": BOXES, "gt_labels": LABELS}
+PAIR, SCORED = {"boxes_a": BOXES, "boxes_b": BOXES}, {"boxes": BOXES, "scores": SCORES}
+MATCH = fastiou.match_anchors(BOXES, BOXES)
+# A sound call of every public function. The fuzzer spoils some of its arguments, given here or not.
+CALLS = {
+    **dict.fromkeys(["pairwise", "paired", "best_match", "overlapping_pairs"], PAIR),
+    **{name: {**SCORED, "classes": LABELS} for name in ["nms", "nms_groups", "merge_boxes", "soft_nms"]},
+    **{name: {"pred": BOXES, "target": BOXES[::-1]} for name in ["box_loss", "box_loss_and_grad", "smooth_l1_loss"]},
+    **{name: {"anchors": BOXES, "gt_boxes": BOXES} for name in ["match_anchors", "match_atss"]},
+    "convert": {"boxes": BOXES, "src": "xyxy", "dst": "xywh"},
+    "area": {"boxes": BOXES},
+    "clip": {"boxes": BOXES, "width": 50, "height": 50},
+    "Anchors": {"boxes": BOXES},
+    "grid_anchors": {**GRID, "sizes": [16, 32]},
+    "grid_points": GRID,
+    "encode_deltas": {"boxes": BOXES, "anchors": BOXES},
+    "decode_deltas": {"deltas": BOXES, "anchors": BOXES},
+    "encode_distances": {"boxes": BOXES, "points": POINTS},
+    "decode_distances": {"distances": BOXES, "points": POINTS},
+    "assign_targets": {"match": MATCH, "anchors": BOXES, "gt_boxes": BOXES, "gt_labels": LABELS},
+    "sample_anchors": {"match": MATCH},
+    "match_simota": {**HEAD, "strides": np.full(5, 8)},
+    "match_task_aligned": HEAD,
+    "match_shapes": {**GRID, "shapes": [[(30, 40)], [(80, 60)]], "gt_boxes": BOXES},
+    "match_boxes": {**PAIR, "classes_a": LABELS, "classes_b": LABELS},
+    "match_queries": {
+        "pred_boxes": BOXES[None],
+        "pred_logits": TABLE[None],
+        "gt_boxes": [BOXES],
+        "gt_labels": [LABELS],
+    },
+    "match_detections": {**SCORED, "gt_boxes": BOXES, "classes": LABELS, "gt_classes": LABELS},
+    "fuse_boxes": {"boxes": [BOXES], "scores": [SCORES], "classes": [LABELS]},
+    "postprocess": {"boxes": BOXES, "scores": TABLE},
+}
+# These pass non-finite values through by design.
+PASS_THROUGH = {
+    "convert",
+    "clip",
+    "decode_deltas",
+    "decode_distances",
+    "box_loss",
+    "box_loss_and_grad",
+    "smooth_l1_loss",
+}
+
+DTYPES = st.sampled_from(["f2", "f4", "f8", ">f4", "g", "i1", "u1", "i8", "u8", "?", "c8", "U1"])
+SHAPES = st.sampled_from(
+    [(), (0,), (2,), (4,), (5,), (0, 4), (5, 0), (5, 1), (5, 2), (5, 4), (1, 5, 4), (1, 5, 2), (0, 5, 4)]
+)
+NUMBERS = st.sampled_from(
+    [0, 1, -1, 2, 7, 0.5, 1e-40, 1e17, 1e300, 2**40, 2**63, -(2**70), 10**400, np.nan, np.inf, -np.inf]
+)
+WORDS = st.sampled_from(
+    [*scenes.KINDS, *scenes.FORMATS, "clamp", "C", "mean", "ssd", "linear", "ratio", "focal", "max", ""]
+)
+JUNK = st.one_of(
+    NUMBERS,
+    WORDS,
+    st.sampled_from([None, True, {}, [], [[]], [None], 1j, b"x", MATCH, fastiou.Anchors(BOXES), fastiou.Anchors([])]),
+    st.lists(NUMBERS, max_size=5),
+    arrays.arrays(DTYPES, SHAPES),
+    arrays.arrays(DTYPES, SHAPES).map(lambda array: [array]),
+    arrays.arrays("f4", (5, 2, 2), elements=st.floats(-(2.0**59), 2.0**59, width=32)).map(
+        lambda x: np.sort(x, 1).reshape(5, 4)
+    ),
+)
+
+
+def arrays_in(value):
+    if isinstance(value, (tuple, list)):
+        return [array for part in value for array in arrays_in(part)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def test_every_public_function_is_fuzzed():
+    functions = {name for name in fastiou.__all__ if inspect.isfunction(getattr(fastiou, name))}
+    assert functions - {"show_config"} == set(CALLS) - {"Anchors"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+@given(data=st.data())
+def test_spoiled_arguments_give_a_sound_result_or_a_clear_error(name, data):
+    function = getattr(fastiou, name)
+    parameters = list(inspect.signature(function).parameters)
+    spoiled = data.draw(st.dictionaries(st.sampled_from(parameters), JUNK, min_size=1, max_size=2))
+    arguments = {**CALLS[name], **spoiled}
+    given_arrays = arrays_in([value for key, value in arguments.items() if key != "out"])
+    before = [array.tobytes() for array in given_arrays]
+    try:
+        result, message = function(**arguments), None
+    except (ValueError, TypeError) as error:
+        result, message = None, str(error)
+    assert [array.tobytes() for array in given_arrays] == before
+    if message is not None:
+        assert any(word in message for word in [*parameters, "may use"]), message
+    elif name not in PASS_THROUGH:
+        assert all(np.isfinite(array).all() for array in arrays_in(result))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_calls_leak_nothing(name):
+    function, repeats = getattr(fastiou, name), 1_000_000 if name == "pairwise" else 1000
+
+    def growth():
+        start = tracemalloc.get_traced_memory()[0]
+        for _ in range(repeats):
+            function(**CALLS[name])
+        return tracemalloc.get_traced_memory()[0] - start
+
+    references = sys.getrefcount(BOXES)
+    tracemalloc.start()
+    try:
+        assert any(growth() < 4000 for _ in range(5))  # Python's and NumPy's free lists fill up first
+    finally:
+        tracemalloc.stop()
+    assert sys.getrefcount(BOXES) == references
+
+
+@pytest.mark.skipif(fastiou._machine.usable_memory() < 15e9, reason="needs 9 GB")
+@pytest.mark.parametrize(("height", "width"), [(46_400, 46_400), (27_000_000, 80)])
+def test_more_than_two_to_the_31_cells(height, width, backend):
+    a, b = np.tile(scenes.boxes(200, 1), (height // 200, 1)), scenes.boxes(width, 2)
+    result = fastiou.pairwise(a, b, backend=backend)
+    assert result.size > 2**31
+    assert_array_equal(result[-200:], fastiou.pairwise(a[:200], b))
+    assert_array_equal(result[height // 2 :][:200], result[:200])
