@@ -1,0 +1,108 @@
+"""The examples, the docs' code samples and the docstrings all run."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastiou
+import peers
+import scenes
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_samples(page):
+    """A page's samples form one program. A `print` line that ends in a comment must print that comment."""
+    program = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    for module in re.findall(r"^(?:import|from) (\w+)", program, re.MULTILINE):
+        peers.need(module)
+    printed = []
+    exec(compile(program, page.name, "exec"), {"print": lambda *values: printed.append(" ".join(map(str, values)))})
+    assert printed == re.findall(r"^print\(.*\)  # (.*)", program, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in fastiou.__all__ if ">>>" in (getattr(fastiou, name).__doc__ or "")] + ["jit"]
+)
+def test_docstrings(name):
+    if name == "jit":
+        peers.need("numba")
+    test = doctest.DocTestParser().get_doctest(
+        getattr(fastiou, name).__doc__, {"fastiou": fastiou, "np": np}, name, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted > 0 == failed
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "expected"),
+    [
+        ("draw_anchors", [], r"unmatched gts: \[2\]"),
+        ("draw_nms", [], r"NMS: 3 .*0.85 0.68]\nDIoU-NMS: 3 .*0.9  0.85]\nSoft-NMS: 3 .*0.85 0.52]"),
+        ("iou_against_giou", [], r"5\d% of the pairs"),
+        ("regression_simulation", ["--points", 20], r"DIoU: 3\.\d+ -> 0\.\d+"),
+    ],
+)
+def test_pictures(python, tmp_path, script, options, expected):
+    peers.need("matplotlib"), peers.need("tqdm")
+    assert re.search(expected, python(EXAMPLES / f"{script}.py", "out.png", *options, MPLBACKEND="agg"))
+    assert (tmp_path / "out.png").stat().st_size > 5000
+
+
+def test_data_loader(python):
+    peers.need("torchvision")
+    assert "spawn: fastiou" in python(EXAMPLES / "data_loader.py", "--images", 8)
+
+
+def test_dask_mosaic(python):
+    peers.need("distributed")
+    assert "equal to the single-process result" in python(EXAMPLES / "dask_mosaic.py")
+
+
+def test_tracker_on_a_file(python, tmp_path):
+    rows = [[frame, -1, x + 4 * frame, 10, 20, 40, 1] for frame in (1, 2, 3, 5, 6) for x in (0, 100)]
+    np.savetxt(tmp_path / "det.txt", rows, delimiter=",")
+    assert python(EXAMPLES / "tracker.py", "det.txt") == "2 tracks from 10 boxes in 6 frames\n"
+
+
+def test_tracker_follows_the_people_of_mot20():
+    tracker, last_id, switches = runpy.run_path(str(EXAMPLES / "tracker.py"))["Tracker"](), {}, 0
+    for boxes, people in scenes.images("mot20_01", "gt_", "track_id"):
+        for person, track in zip(people, tracker.update(boxes), strict=True):
+            switches += last_id.setdefault(person, track) != track
+            last_id[person] = track
+    assert switches <= 5
+    assert tracker.count <= len(last_id) + 5
+
+
+def test_retinanet_trains_the_same_on_our_matcher(torch):
+    detection = peers.need("torchvision.models.detection")
+    torch.manual_seed(0)
+    backbone = torch.nn.Conv2d(3, 8, 8, stride=8)
+    backbone.out_channels = 8
+    generator = detection.anchor_utils.AnchorGenerator(((32, 64, 128),), ((0.5, 1.0, 2.0),))
+
+    class OnFastiou(detection.RetinaNet):
+        def compute_loss(self, targets, head_outputs, anchors):
+            matches = [fastiou.match_anchors(a, t["boxes"]).gt_index for a, t in zip(anchors, targets, strict=True)]
+            return self.head.compute_loss(targets, head_outputs, anchors, matches)
+
+    ours, theirs = (
+        kind(backbone, 3, 256, 256, anchor_generator=generator) for kind in (OnFastiou, detection.RetinaNet)
+    )
+    ours.load_state_dict(theirs.state_dict())
+    images = list(torch.rand(3, 3, 256, 256))
+    targets = [
+        {"boxes": torch.tensor(scenes.ground_truth(n, size=(256, 256))), "labels": torch.arange(n) % 3}
+        for n in (0, 4, 30)
+    ]
+    torch.testing.assert_close(ours(images, targets), theirs(images, targets), atol=0, rtol=0)
