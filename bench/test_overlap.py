@@ -22,6 +22,10 @@ def real_sets(name, height, width):
     return boxes[:height], boxes[-width:]
 
 
+def anchors_and_gts():
+    return scenes.retinanet_anchors().boxes, scenes.ground_truth(40)
+
+
 def matrix(table, name, scene, kind, target):
     contenders = {OURS: lambda a, b: partial(fastiou.pairwise, a, b, kind), **rivals_for(kind)}
     return Case(table, f"{kind} {name}", scene, contenders, target, torch_threads=None)
@@ -39,6 +43,7 @@ test_other_shapes = race(
         matrix("Other matrices", f"{label} {n:,} × {m:,}", partial(real_sets, name, n, m), "ciou", 1)
         for label, name, n, m in [("COCO", "coco_val2014", 839, 839), ("MOT20", "mot20_01", 64, 29)]
     ]
+    + [matrix("Other matrices", "anchor grid 201,600 × 40", anchors_and_gts, "iou", 1)]
 )
 
 

@@ -111,7 +111,7 @@ cdef int fill(Inputs inputs, tuple kind, Plan plan, ndarray rows, ndarray column
     while threads > 1 and band > 16 and strips * ((plan.height + band - 1) // band) < 12 * threads:
         band //= 2
     cdef Py_ssize_t units = strips * ((plan.height + band - 1) // band)
-    arguments = (code, angled, rows, columns, row_sets, column_sets, band, result)
+    arguments = (code, angled, kind[2] == 0, rows, columns, row_sets, column_sets, band, result)
     if plan.on_numba:
         numba_backend().fill_matrices(*arguments, units, work, threads)
     else:

@@ -26,7 +26,12 @@ IOU, GIOU, DIOU, CIOU, IOA, IOB, IOS = range(7)
 def box_of(x1: real, y1: real, x2: real, y2: real, angled: flag) -> Box:
     """Corners, with the terms that belong to one box and need not be computed per pair."""
     width, height = x2 - x1, y2 - y1
-    return Box(x1, y1, x2, y2, width * height, aspect_angle(width, height) if angled else like(x1, 0))
+    return Box(x1, y1, x2, y2, width * height, aspect_angle(width, height) if angled else like(x1, 0), False)
+
+
+def fraction(part: real, whole: real, a: Box) -> real:
+    """`ratio` for a whole that contains `a`. A loop that knows `a` to be solid saves the test for 0."""
+    return part / whole if a.solid else ratio(part, whole)
 
 
 def hull_width(a: Box, b: Box) -> real:
@@ -63,7 +68,7 @@ def union_area(a: Box, b: Box) -> real:
 def centre_penalty(a: Box, b: Box) -> real:
     """ρ² / c²: the squared distance of the centres over the hull's squared diagonal."""
     doubled = squared_length(doubled_offset(a.x1, a.x2, b.x1, b.x2), doubled_offset(a.y1, a.y2, b.y1, b.y2))
-    return ratio(doubled * like(doubled, 0.25), squared_length(hull_width(a, b), hull_height(a, b)))
+    return fraction(doubled * like(doubled, 0.25), squared_length(hull_width(a, b), hull_height(a, b)), a)
 
 
 def aspect_scale(x: real) -> real:
@@ -86,13 +91,13 @@ def aspect_weight(overlap: real, penalty: real) -> real:
 
 
 def iou(a: Box, b: Box) -> real:
-    return ratio(intersection(a, b), union_area(a, b))
+    return fraction(intersection(a, b), union_area(a, b), a)
 
 
 def giou(a: Box, b: Box) -> real:
     """Generalized IoU (Rezatofighi et al., 2019)."""
     hull = hull_width(a, b) * hull_height(a, b)
-    return iou(a, b) - ratio(excess(hull, union_area(a, b)), hull)
+    return iou(a, b) - fraction(excess(hull, union_area(a, b)), hull, a)
 
 
 def diou(a: Box, b: Box) -> real:
@@ -108,7 +113,7 @@ def ciou(a: Box, b: Box) -> real:
 
 def ioa(a: Box, b: Box) -> real:
     """The share of `a` that `b` covers."""
-    return ratio(intersection(a, b), a.area)
+    return fraction(intersection(a, b), a.area, a)
 
 
 def ios(a: Box, b: Box) -> real:

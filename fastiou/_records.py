@@ -23,6 +23,7 @@ class Box(NamedTuple):
     y2: real
     area: real
     angle: real
+    solid: flag  # known to have area, so that no union, hull or diagonal with it can be 0
 
 
 class Slopes(NamedTuple):

@@ -66,7 +66,7 @@ def ultralytics(module):
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
     os.environ.setdefault("YOLO_CONFIG_DIR", tempfile.mkdtemp())
     need("torchvision")
-    with mock.patch.dict(os.environ):  # its import sets OMP_NUM_THREADS
+    with mock.patch.dict(os.environ), np.printoptions():  # its import changes both
         return need(f"ultralytics.{module}")
 
 

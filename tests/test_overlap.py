@@ -59,6 +59,12 @@ def test_swap_order_and_workers_change_no_bit(kind, backend, workers):
     assert fastiou.pairwise(b, a, kind, backend=backend).flags.c_contiguous
 
 
+@every_kind
+def test_anchor_grids_whose_tiles_most_gts_miss(kind, dtype):
+    anchors, gts = scenes.retinanet_anchors(400, 640).boxes.astype(dtype), scenes.ground_truth(30, size=(400, 640))
+    assert np.array_equal(fastiou.pairwise(anchors, gts, kind), fastiou.paired(anchors[:, None], gts, kind))
+
+
 @pytest.mark.parametrize("width", range(1, 19))
 def test_narrow_results_write_nothing_outside_themselves(width):
     for height in (1, 2, 9, 257):

@@ -21,7 +21,7 @@ cdef inline Columns columns_in(real* storage, Py_ssize_t pitch) noexcept nogil:
 
 cdef inline Box column_box(const Columns* boxes, Py_ssize_t i, bint angled) noexcept nogil:
     return Box(boxes.x1[i], boxes.y1[i], boxes.x2[i], boxes.y2[i], boxes.area[i],
-               boxes.angle[i] if angled else like(0, 0))
+               boxes.angle[i] if angled else like(0, 0), False)
 
 
 cdef inline void put_box(const Columns* boxes, Py_ssize_t i, Box box) noexcept nogil:
@@ -34,9 +34,9 @@ cdef inline Columns only(Box* box) noexcept nogil:
     return Columns(&box.x1, &box.y1, &box.x2, &box.y2, &box.area, &box.angle)
 
 
-cdef inline void split_corners(const real* corners, Py_ssize_t count, sink x1, sink y1, sink x2, sink y2,
-                               sink area) noexcept nogil:
-    for i in range(count):
+cdef inline void split_corners(const real* corners, Py_ssize_t first, Py_ssize_t count, sink x1, sink y1, sink x2,
+                               sink y2, sink area) noexcept nogil:
+    for i in range(first, first + count):
         box = box_at(corners, i, False)
         x1[i], y1[i], x2[i], y2[i], area[i] = box.x1, box.y1, box.x2, box.y2, box.area
 
@@ -49,7 +49,11 @@ cdef inline void fill_angles(Columns boxes, Py_ssize_t count, sink angle) noexce
 cdef void unpack(const real* corners, Py_ssize_t count, Py_ssize_t padded, bint angled,
                  const Columns* into) noexcept nogil:
     """Fill `padded` places. The last box is repeated, which changes no hull and no maximum."""
-    split_corners(corners, count, into.x1, into.y1, into.x2, into.y2, into.area)
+    cdef Columns to = into[0]
+    # Four at a time, GCC transposes within 128-bit lanes, which is nearly twice as fast as its wider shuffles.
+    for four in range(count // 4):
+        split_corners(corners, 4 * four, 4, to.x1, to.y1, to.x2, to.y2, to.area)
+    split_corners(corners, count - count % 4, count % 4, to.x1, to.y1, to.x2, to.y2, to.area)
     for i in range(count, padded):
         put_box(into, i, column_box(into, count - 1, False))
     if angled:
@@ -68,8 +72,13 @@ cdef inline void measure_loop(int code, Columns rows, Py_ssize_t height, Columns
             out[j] = measure(code, column_box(&rows, j, True), column_box(&columns, j, True))
     for i in range(height):
         box = column_box(&rows, i, True)
-        for j in range(width):
-            out[i * pitch + j] = measure(code, box, column_box(&columns, j, True))
+        if box.area >= SMALLEST:
+            box.solid = True
+            for j in range(width):
+                out[i * pitch + j] = measure(code, box, column_box(&columns, j, True))
+        else:
+            for j in range(width):
+                out[i * pitch + j] = measure(code, box, column_box(&columns, j, True))
 
 
 cdef void measure_block(int code, const Columns* rows, Py_ssize_t top, Py_ssize_t height, const Columns* columns,

@@ -7,8 +7,8 @@ from fastiou._cython.entry cimport Entry
 
 cdef void fill_matrix(int code, bint angled, const void* rows, Py_ssize_t height, const void* columns,
                       Py_ssize_t width, void* out) noexcept nogil:
-    cdef Matrices job = Matrices(code, angled, <const real*>rows, <const real*>columns, NULL, NULL, height, width,
-                                 <real*>out, BAND)
+    cdef Matrices job = Matrices(code, angled, False, <const real*>rows, <const real*>columns, NULL, NULL, height,
+                                 width, <real*>out, BAND)
     fill_units(&job, 0, steps_of(height, BAND) * steps_of(width, TILE))
 
 

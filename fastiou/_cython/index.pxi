@@ -66,34 +66,6 @@ cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group
     return along_x.take(grouped(ascending_order(keys), slabs, slab_count))
 
 
-cdef inline Row joined(Row hull, Row box) noexcept nogil:
-    return Row(smaller(hull.a, box.a), smaller(hull.b, box.b), larger(hull.c, box.c), larger(hull.d, box.d))
-
-
-cdef inline Row hull_of(const Columns* boxes, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    cdef Row hull = Row(boxes.x1[first], boxes.y1[first], boxes.x2[first], boxes.y2[first])
-    for i in range(first + 1, first + count):
-        hull = joined(hull, Row(boxes.x1[i], boxes.y1[i], boxes.x2[i], boxes.y2[i]))
-    return hull
-
-
-cdef inline void put_hull(const Columns* hulls, Py_ssize_t i, Row hull) noexcept nogil:
-    hulls.x1[i], hulls.y1[i], hulls.x2[i], hulls.y2[i] = hull.a, hull.b, hull.c, hull.d
-
-
-cdef inline bint meet(Row first, Row second) noexcept nogil:
-    """False wherever the intersection must be 0. A point meets a box that it lies strictly inside."""
-    return (first.a < second.c) & (second.a < first.c) & (first.b < second.d) & (second.b < first.d)
-
-
-cdef inline bint touches(const Columns* boxes, Py_ssize_t i, Row box) noexcept nogil:
-    return meet(Row(boxes.x1[i], boxes.y1[i], boxes.x2[i], boxes.y2[i]), box)
-
-
-cdef inline Row corners_of(Box box) noexcept nogil:
-    return Row(box.x1, box.y1, box.x2, box.y2)
-
-
 ctypedef struct Tree:
     Py_ssize_t count
     const int64_t* items  # the caller's index of the box at each position, or NULL if they are the same

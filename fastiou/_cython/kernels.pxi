@@ -6,6 +6,7 @@
 include "support.pxi"
 include "team.pxi"
 include "columns.pxi"
+include "hulls.pxi"
 include "reading.pxi"
 include "matrix.pxi"
 include "entry.pxi"

@@ -9,6 +9,7 @@ UNIT_SHAPE = (BAND, TILE)
 ctypedef struct Matrices:
     int code
     bint angled
+    bint local  # disjoint boxes score 0
     const real* rows
     const real* columns
     const int64_t* row_sets  # which set of rows each matrix of a batch uses; NULL for a single matrix
@@ -25,6 +26,26 @@ ctypedef struct Pairings:
     Py_ssize_t period_a
     Py_ssize_t period_b
     real* out
+
+
+cdef bint fill_sparse_unit(int code, const Columns* band, Py_ssize_t height, const Columns* tile, real* out,
+                           Py_ssize_t pitch) noexcept nogil:
+    """Write zeros for the rows that miss the tile, as most gts miss a run of anchors. False if too few do."""
+    cdef Row hull = hull_of(tile, TILE - 1, 1)
+    cdef Py_ssize_t missing = 0
+    for sample in range(LANES):  # a cheap estimate, which scattered boxes already fail
+        hull = joined(hull, hull_of(tile, sample * TILE // LANES, 1))
+    for i in range(height):
+        missing += not touches(band, i, hull)
+    if 5 * missing < 3 * height + 10:
+        return False
+    hull = hull_of_tile(tile)
+    for i in range(height):
+        if touches(band, i, hull):
+            measure_block(code, band, i, 1, tile, 0, TILE, out + i * pitch, 0)
+        else:
+            memset(out + i * pitch, 0, TILE * sizeof(real))
+    return True
 
 
 cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -57,6 +78,8 @@ cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop)
         while spilling > 0 and (height - spilling) * width < padded - width:
             spilling -= 1
         out = job.out + (matrix * job.height + top) * job.width + left
+        if job.local and width == TILE and fill_sparse_unit(job.code, &band, height, &tile, out, job.width):
+            continue
         if spilling > 0:
             measure_block(job.code, &band, 0, spilling, &tile, 0, padded, out, job.width)
         if spilling < height:
@@ -64,11 +87,12 @@ cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop)
                           out + spilling * job.width, job.width)
 
 
-def fill_matrices(int code, bint angled, ndarray rows, ndarray columns, ndarray row_sets, ndarray column_sets,
-                  Py_ssize_t band, ndarray out, int threads, Py_ssize_t start, Py_ssize_t stop, /):
+def fill_matrices(int code, bint angled, bint local, ndarray rows, ndarray columns, ndarray row_sets,
+                  ndarray column_sets, Py_ssize_t band, ndarray out, int threads, Py_ssize_t start, Py_ssize_t stop, /):
     """Write units [start, stop) into the memory of `out`, as (matrices, rows, columns) in C order."""
-    cdef Matrices job = Matrices(code, angled, reals(rows), reals(columns), integers(row_sets), integers(column_sets),
-                                 rows.shape[rows.ndim - 2], columns.shape[columns.ndim - 2], reals(out), band)
+    cdef Matrices job = Matrices(code, angled, local, reals(rows), reals(columns), integers(row_sets),
+                                 integers(column_sets), rows.shape[rows.ndim - 2], columns.shape[columns.ndim - 2],
+                                 reals(out), band)
     share(fill_units, &job, threads, start, stop)
 
 

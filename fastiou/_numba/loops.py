@@ -30,7 +30,13 @@ def box_at(corners: Array, i: int, angled: bool) -> Box:
 @inlined
 def tile_box(tile: Array, i: int) -> Box:
     return Box(
-        tile[at(X1 + i)], tile[at(Y1 + i)], tile[at(X2 + i)], tile[at(Y2 + i)], tile[at(AREA + i)], tile[at(ANGLE + i)]
+        tile[at(X1 + i)],
+        tile[at(Y1 + i)],
+        tile[at(X2 + i)],
+        tile[at(Y2 + i)],
+        tile[at(AREA + i)],
+        tile[at(ANGLE + i)],
+        False,
     )
 
 
@@ -47,8 +53,29 @@ def unpack(corners: Array, first: int, count: int, angled: bool, tile: Array) ->
 
 
 @inlined
+def hull_of(tile: Array, count: int, step: int) -> Box:
+    """Of every `step`th box, and the last."""
+    x1, y1, x2, y2 = tile_box(tile, count - 1)[:4]
+    for i in range(0, count, step):
+        box = tile_box(tile, i)
+        x1, y1, x2, y2 = smaller(x1, box.x1), smaller(y1, box.y1), larger(x2, box.x2), larger(y2, box.y2)
+    return box_of(x1, y1, x2, y2, False)
+
+
+@inlined
+def meet(a: Box, b: Box) -> bool:
+    return (a.x1 < b.x2) & (b.x1 < a.x2) & (a.y1 < b.y2) & (b.y1 < a.y2)
+
+
+@inlined
+def fill_row(code: int, box: Box, tile: Array, count: int, out: Array, place: int) -> None:
+    for j in range(count):
+        out[at(place + j)] = measure(code, box, tile_box(tile, j))
+
+
+@inlined
 def matrices(code: int, angled: bool, job: Any, start: int, stop: int) -> None:
-    rows, columns, row_sets, column_sets, height, width, step, out = job
+    rows, columns, row_sets, column_sets, height, width, step, local, out = job
     band, tile = np.empty(6 * PITCH, out.dtype), np.empty(6 * PITCH, out.dtype)
     bands, tiles = (height + step - 1) // step, (width + TILE - 1) // TILE
     in_band = in_tile = -1
@@ -61,10 +88,25 @@ def matrices(code: int, angled: bool, job: Any, start: int, stop: int) -> None:
         if first_column != in_tile:
             unpack(columns, first_column, tile_size, angled, tile)
         in_band, in_tile = first_row, first_column
+        hull, missing = tile_box(tile, 0), 0
+        if local and tile_size == TILE:
+            hull = hull_of(tile, TILE, TILE // 8)
+            for i in range(band_size):
+                missing += not meet(tile_box(band, i), hull)
+        sparse = 5 * missing >= 3 * band_size + 20
+        if sparse:
+            hull = hull_of(tile, TILE, 1)
         for i in range(band_size):
             box, place = tile_box(band, i), (matrix * height + top + i) * width + left
-            for j in range(tile_size):
-                out[at(place + j)] = measure(code, box, tile_box(tile, j))
+            if sparse and not meet(box, hull):
+                for j in range(TILE):
+                    out[at(place + j)] = 0
+            elif box.area > 1e-30:
+                fill_row(
+                    code, Box(box.x1, box.y1, box.x2, box.y2, box.area, box.angle, True), tile, tile_size, out, place
+                )
+            else:
+                fill_row(code, box, tile, tile_size, out, place)
 
 
 @inlined
@@ -90,14 +132,11 @@ def best(code: int, angled: bool, job: Any, start: int, stop: int) -> None:
         first = block * BLOCK
         size = min(BLOCK, len(values) - first)
         unpack(boxes, first, size, angled, tile)
-        x1, y1, x2, y2, _, _ = tile_box(tile, 0)
+        hull = hull_of(tile, size, 1)
         for i in range(size):
-            box = tile_box(tile, i)
-            x1, y1, x2, y2 = smaller(x1, box.x1), smaller(y1, box.y1), larger(x2, box.x2), larger(y2, box.y2)
             best_value[i], which[i] = 0 if local else -np.inf, 0
         for j in range(len(others) // 4):
-            other = box_at(others, j, False)
-            if local and not ((other.x1 < x2) & (x1 < other.x2) & (other.y1 < y2) & (y1 < other.y2)):
+            if local and not meet(box_at(others, j, False), hull):
                 continue  # it misses the block's hull and scores 0, which never improves on the start
             other, index = box_at(others, j, angled), np.int32(j)
             for i in range(size):
