@@ -55,6 +55,13 @@ def weight_shape(given: tuple[int, ...], rows: tuple[int, ...]) -> tuple[int, ..
     return shape
 
 
+def checked_weights(inputs: Inputs, given: Array, name: str) -> Array:
+    """NaN passes through to the loss, because weights are often computed from the predictions."""
+    weights = inputs.numbers(given)
+    _columns.refuse(name, given, np.isinf(weights), "be finite")
+    return weights
+
+
 def _spread(rows: Array, shape: tuple[int, ...]) -> Array:
     return rows if rows.shape == shape else np.ascontiguousarray(np.broadcast_to(rows, shape))
 
@@ -68,10 +75,8 @@ def evaluate(pred: Any, target: Any, weights: Any, settings: Settings, by_pred: 
         size = int(np.prod(rows, dtype=object)) * 16 * predicted.itemsize
         _machine.require_memory(size, f"Broadcasting to {rows} rows", "Check the shapes, or work in parts.")
     if weights is not None:
-        given = inputs.array(weights, "weights")
-        weights = inputs.numbers(given)
-        _columns.refuse("weights", given, np.isinf(weights), "be finite")
-        weights = _spread(weights.reshape(weight_shape(given.shape, rows)), rows)
+        weights = checked_weights(inputs, inputs.array(weights, "weights"), "weights")
+        weights = _spread(weights.reshape(weight_shape(weights.shape, rows)), rows)
         if isinstance(target, np.ndarray) and not weights.all():  # rows of weight 0 may hold anything
             target = np.where((weights != 0)[..., None], target, target.dtype.type(0))
     predicted, targets = _spread(predicted, (*rows, 4)), _spread(inputs.corners(target, "target"), (*rows, 4))

@@ -78,6 +78,13 @@ def non_negative(Inputs inputs, value, str name, Py_ssize_t count, str owner):
     return array
 
 
+def points(Inputs inputs, admitted, str name):
+    """Admitted points or sizes (..., 2), checked and in the working dtype."""
+    result = inputs.numbers(admitted)
+    refuse(name, admitted, ~(np.abs(result) <= inputs.kernels.limit), "be finite and within the limit")
+    return result
+
+
 cpdef ndarray floats(ndarray array):
     """float32 or float64, aligned and in the machine's byte order. Copies only where it must."""
     cdef int typenum = cnp.NPY_FLOAT32 if cnp.PyArray_ISFLOAT(array) and array.itemsize <= 4 else cnp.NPY_FLOAT64
@@ -105,7 +112,9 @@ def score_threshold(str name, threshold, given, ndarray scores):
 
 cpdef ndarray ranking(ndarray scores, object threshold=None):
     """The indices of the scores above the threshold, best first, with the lowest index first among equals."""
-    if scores.itemsize > (8 if cnp.PyArray_ISFLOAT(scores) else 4):  # float64 would merge some of these
+    if scores.itemsize > 8 or (  # float64 would merge some of these
+        cnp.PyArray_ISINTEGER(scores) and max(int(scores.max(initial=0)), -int(scores.min(initial=0))) > 1 << 53
+    ):
         refuse("scores", scores, ~(scores < np.inf) | ((scores == -np.inf) & (threshold is None)), "be finite")
         order = len(scores) - 1 - np.argsort(np.flip(scores), kind="stable")[::-1]
         return order if threshold is None else order[scores[order].astype(object) > threshold]

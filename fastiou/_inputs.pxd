@@ -28,6 +28,7 @@ cdef class Inputs:
     cdef inline bint is_single(self) noexcept:
         return self.precision & 1
     cdef const Entry* entry(self) noexcept
+    cdef object without_tensors(self, object value, str name)
     cpdef ndarray array(self, object value, str name)
     cpdef object admit(self, object value, str name, int width=*)
     cpdef object one_set(self, object boxes, str name)

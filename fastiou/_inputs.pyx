@@ -49,7 +49,7 @@ cdef bint is_tensor(value) except -1:
 
 
 cdef class Prepared:
-    """Boxes that were checked once. A subclass gives their corners as `boxes` and `_corners(dtype)`."""
+    """Boxes that were checked once. A subclass gives their corners as `_boxes` and `_corners(dtype)`."""
 
 
 @cython.final
@@ -78,17 +78,22 @@ cdef class Inputs:
     cdef const Entry* entry(self) noexcept:
         return ENTRY_32 if self.is_single() else ENTRY_64
 
-    def without_tensors(self, value):
+    cdef object without_tensors(self, object value, str name):
         """Tensors become arrays, in nested lists too. The first one decides where the results go."""
         if isinstance(value, (list, tuple)):
-            return [self.without_tensors(part) for part in value] if _tensors.tensors_among(value) else value
+            return [self.without_tensors(part, name) for part in value] if _tensors.tensors_among(value) else value
         if not is_tensor(value):
             return value
         if not self.off_cpu:
             self.device, self.off_cpu = value.device, not value.is_cpu
         if value.dtype.itemsize < 4 and value.dtype.is_floating_point:  # NumPy lacks bfloat16
             value = value.detach().float()
-        return value.numpy(force=True)
+        if MODULES["torch"].jit.is_tracing():
+            raise TypeError(f"{name} is being traced, and torch.jit.trace would record this result as a constant")
+        try:
+            return value.numpy(force=True)
+        except RuntimeError as error:
+            raise TypeError(f"{name} has no values to read; call this outside torch.func transforms") from error
 
     cpdef ndarray array(self, object value, str name):
         """Any array-like of real numbers or booleans, as it is."""
@@ -98,16 +103,17 @@ cdef class Inputs:
         else:
             if isinstance(value, ndarray) and np.ma.is_masked(value):
                 raise ValueError(f"{name} has masked entries; drop or fill them first")
-            value = self.without_tensors(value)
+            value = self.without_tensors(value, name)
             try:
                 array = np.asarray(value)
             except ValueError as error:
-                raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+                raise ValueError(_messages.ragged(name)) from error
         if cnp.PyArray_ISINTEGER(array) or cnp.PyArray_ISFLOAT(array) or cnp.PyArray_ISBOOL(array):
             return array
         # Data frames with nullable columns, and database rows, arrive as objects.
         if cnp.PyArray_ISOBJECT(array) and all([
-            isinstance(item, numbers.Number) and not isinstance(item, complex) for item in array.flat
+            issubclass(kind, numbers.Number) and not issubclass(kind, (complex, np.complexfloating))
+            for kind in set(map(type, array.flat))
         ]):
             try:
                 return array.astype(np.float64)
@@ -118,7 +124,7 @@ cdef class Inputs:
     cpdef object admit(self, object value, str name, int width=4):
         """Rows of `width` numbers (any shape for 0), which have a say in the working dtype."""
         if type(value) is not ndarray and isinstance(value, Prepared) and width == 4:
-            self.admit(value.boxes, name)
+            self.admit(value._boxes, name)
             return value
         cdef ndarray array = self.array(value, name)
         cdef int say = NO_SAY

@@ -53,3 +53,7 @@ def booleans(name: str) -> str:
 
 def no_broadcast(first_name: str, first: tuple[int, ...], second_name: str, second: tuple[int, ...]) -> str:
     return f"the leading axes of {first_name}, {first}, and of {second_name}, {second}, do not broadcast"
+
+
+def ragged(name: str) -> str:
+    return f"{name} is not rectangular: its rows differ in length"

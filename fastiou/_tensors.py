@@ -1,9 +1,13 @@
 """When torch does the arithmetic in place of the compiled kernels. torch is never imported from here first."""
 
+import functools
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from fastiou import _threads
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def tensors_among(*values: Any) -> list[Any]:
@@ -15,16 +19,16 @@ def tensors_among(*values: Any) -> list[Any]:
     for value in values:
         if isinstance(value, tensor_type):
             found.append(value)
-        elif isinstance(value, (list, tuple)) and len(value) > 0 and _starts_with(value, tensor_type):
+        elif isinstance(value, (list, tuple)) and _holds(value, tensor_type):
             found += tensors_among(*value)
     return found
 
 
-def _starts_with(value: Any, tensor_type: type) -> bool:
-    """Only the first row is searched, so that a long list of numbers costs nothing."""
-    if isinstance(value[0], (list, tuple)):
-        return len(value[0]) > 0 and _starts_with(value[0], tensor_type)
-    return any(isinstance(item, tensor_type) for item in value[:4])
+def _holds(value: Any, tensor_type: type) -> bool:
+    """Only the first of nested lists is searched, so that a long list of numbers costs little."""
+    if any(issubclass(kind, tensor_type) for kind in {type(item) for item in value}):
+        return True
+    return len(value) > 0 and isinstance(value[0], (list, tuple)) and _holds(value[0], tensor_type)
 
 
 def has_own_dtype(value: Any) -> bool:
@@ -68,3 +72,16 @@ def backend() -> Any:
 
         return _torch
     return _threads.load("fastiou._torch")
+
+
+def untraced(function: Function) -> Function:
+    """Keep `torch.compile` out of a function that works in NumPy, which it would try to translate."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        compiler = getattr(sys.modules.get("torch"), "compiler", None)
+        if compiler is not None and compiler.is_compiling():
+            return compiler.disable(function)(*arguments, **options)
+        return function(*arguments, **options)
+
+    return cast(Function, call)

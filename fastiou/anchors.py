@@ -14,11 +14,6 @@ from fastiou._types import Array, Data
 _WORTH_SORTING = 6
 
 
-def _frozen(array: Array) -> Array:
-    """A copy whose memory nobody can make writable again."""
-    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
-
-
 class Anchors(Prepared):
     """Boxes (N, 4), checked and indexed once. Immutable, picklable, and safe to share between threads.
 
@@ -40,7 +35,7 @@ class Anchors(Prepared):
         fmt: str = "xyxy",
         inverted: str = "raise",
     ) -> None:
-        self._boxes = _frozen(Inputs(fmt, inverted).box_sets(boxes=boxes)[0])
+        self._boxes = Inputs(fmt, inverted).box_sets(boxes=boxes)[0].copy()
         if level_sizes is None and isinstance(boxes, Anchors):
             level_sizes = boxes.level_sizes
         self._level_sizes = checked_level_sizes(level_sizes, len(self._boxes))
@@ -51,7 +46,7 @@ class Anchors(Prepared):
     @property
     def boxes(self) -> Array:
         """The read-only corners (N, 4), in xyxy."""
-        return self._boxes.view()
+        return np.asarray(self._boxes.data.toreadonly())  # unlike a flag, this cannot be undone
 
     @property
     def level_sizes(self) -> tuple[int, ...]:

@@ -5,8 +5,8 @@ from typing import Any
 from numpy import ndarray
 
 from fastiou import _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import CLAMPS, FORMATS, choose, number
+from fastiou._inputs import Inputs, Prepared
+from fastiou._options import CLAMPS, FORMATS, XYXY, choose, number
 from fastiou._types import Data, Out
 
 
@@ -19,6 +19,8 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     array([[10., 20., 40., 60.]])
     """
     source, destination = choose("src", src, FORMATS), choose("dst", dst, FORMATS)
+    if type(boxes) is not ndarray and isinstance(boxes, Prepared):  # which took their own format
+        source = XYXY
     if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
         return _tensors.backend().convert(boxes, source, destination)
     inputs = Inputs()

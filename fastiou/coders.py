@@ -27,12 +27,6 @@ def checked_weights(weights: Sequence[float]) -> Row:
     return Row(*[positive_number("weights", weight) for weight in items_of("weights", weights, 4)])
 
 
-def checked_points(inputs: Inputs, admitted: Array, name: str = "points") -> Array:
-    points = inputs.numbers(admitted)
-    _columns.refuse(name, admitted, ~(np.abs(points) <= inputs.kernels.limit), "be finite and within the limit")
-    return points
-
-
 def code_rows(inputs: Inputs, coder: Coder, weights: Row, rows: Array, references: Array, names: Any) -> Array:
     rows, references, shape = aligned(rows, references, *names)
     result = np.empty((*shape, 4), inputs.dtype)
@@ -49,7 +43,9 @@ def _code(coder: Coder, weights: Row, fmt: str, inverted: str, **named: Any) -> 
     rows, reference = inputs.admit(given, name), inputs.admit(reference, reference_name, 2 if on_points else 4)
     if coder.code in (ENCODE_DELTAS, ENCODE_DISTANCES):
         rows = inputs.corners(rows, name)
-        reference = checked_points(inputs, reference) if on_points else inputs.corners(reference, reference_name)
+        reference = (
+            _columns.points(inputs, reference, "points") if on_points else inputs.corners(reference, reference_name)
+        )
     else:
         rows = inputs.numbers(rows)
         reference = inputs.numbers(reference) if on_points else inputs.unchecked_corners(reference)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _machine
+from fastiou import _machine, _tensors
 from fastiou._options import choose, finite, integer, is_sequence, items_of, positive_number
 from fastiou._types import Array
 from fastiou.anchors import Anchors
@@ -64,6 +64,7 @@ def _positive_numbers(name: str, values: Any) -> Array:
     return np.array([positive_number(name, value) for value in given], np.float32)
 
 
+@_tensors.untraced
 def grid_anchors(
     *,
     sizes: Sequence[Any],
@@ -105,6 +106,7 @@ def grid_anchors(
     return Anchors(np.concatenate(grids), level_sizes=[len(grid) for grid in grids])
 
 
+@_tensors.untraced
 def grid_points(
     *,
     image_size: Sequence[int] | None = None,

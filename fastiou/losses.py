@@ -56,6 +56,7 @@ def box_loss(
     return result.inputs.output(result.loss)
 
 
+@_tensors.untraced
 def box_loss_and_grad(
     pred: Data[Any],
     target: Data[Any],
@@ -116,6 +117,8 @@ def smooth_l1_loss(
     inputs = Inputs()
     predicted, targets = inputs.admit(pred, "pred", 0), inputs.admit(target, "target", 0)
     predicted, targets = inputs.numbers(predicted), inputs.numbers(targets)
+    if predicted.size == targets.size == 0:
+        targets = targets.reshape(predicted.shape)
     flags = None if positive is None else _columns.as_flags(inputs.array(positive, "positive"), "positive")
     _check_smooth_l1_shapes(predicted.shape, targets.shape, None if flags is None else flags.shape)
     shape, rows = predicted.shape, int(np.prod(predicted.shape[:-1]))

@@ -114,6 +114,7 @@ def best_match(
     return _dense.best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
 
 
+@_tensors.untraced
 def overlapping_pairs(
     boxes_a: Data[Out],
     boxes_b: Data[Out] | None = None,

@@ -59,6 +59,7 @@ def test_convert():
     for source in FORMATS:
         for destination in FORMATS:
             assert fastiou.convert([rows[source]], source, destination).tolist() == [rows[destination]]
+    assert fastiou.convert(fastiou.Anchors(rows["xywh"], fmt="xywh"), "xywh", "yxyx").tolist() == [rows["yxyx"]]
     assert not np.shares_memory(fastiou.convert(A, "xyxy", "xyxy"), A)
     assert fastiou.convert(np.float32([1e6, 0, 0.01, 1]), "xywh", "cxcywh")[0, 2] == np.float32(0.01)
 

@@ -34,7 +34,7 @@ def test_match_boxes_is_optimal(kind, seed, height, width, threshold, with_class
     options, values = {}, fastiou.pairwise(a, b, kind)
     if with_scores:
         options["scores_b"] = np.random.default_rng(seed).random(width)
-        values = values * options["scores_b"]
+        values = np.minimum(values, values * options["scores_b"])
     if with_classes:
         options |= {"classes_a": np.arange(height) % 2, "classes_b": np.arange(width) % 3}
         values = np.where(options["classes_a"][:, None] == options["classes_b"], values, -9)

@@ -222,3 +222,9 @@ def test_postprocess_survives_bad_predictions(order, multi_label):
     found = fastiou.postprocess(boxes, scores, multi_label=multi_label)
     assert found.boxes.tolist() == [[9, 9, 9, 12], [20, 20, 24, 24]]
     assert found.classes.tolist() == [0, 1]
+
+
+def test_one_model_or_one_box_on_its_own():
+    with pytest.raises(ValueError, match="one array for each model"):
+        fastiou.fuse_boxes(*scenes.detections(5))
+    assert fastiou.postprocess([0, 0, 4, 4], [-2, -1], score_threshold=None).classes.tolist() == [1]

@@ -177,6 +177,58 @@ def test_index_functions_return_detached_tensors():
     assert_array_equal(results[0], fastiou.nms(*scenes.detections(60)))
 
 
+def test_a_whole_training_step_compiles():
+    anchors, (points, *head) = scenes.retinanet_anchors(64, 64), scenes.head_predictions(3, side=64, classes=2)
+    boxes, scores, gts, labels = map(torch.tensor, head)
+
+    def step(deltas):
+        targets = fastiou.assign_targets(fastiou.match_anchors(anchors, gts), anchors, gts, labels, coder="boxes")
+        return (
+            fastiou.box_loss(fastiou.decode_deltas(deltas, anchors), targets.boxes, weights=targets.positive).sum()
+            + fastiou.match_task_aligned(points, boxes, scores, gts, labels).overlap.sum()
+            + fastiou.match_queries(boxes[None], scores[None], [gts], [labels])[0].pairs.sum()
+            + fastiou.nms(boxes, scores[:, 0]).sum()
+            + fastiou.best_match(anchors, gts).value.sum()
+        )
+
+    torch.compiler.reset()
+    deltas = np.full((len(anchors), 4), 0.1, "f")
+    torch.testing.assert_close(gradients(torch.compile(step, backend="aot_eager"), deltas), gradients(step, deltas))
+    assert not anchors.boxes.flags.writeable
+
+
+def test_tracing_and_transforms_refuse_what_they_cannot_follow():
+    boxes, scores = map(torch.tensor, scenes.detections(9))
+    with pytest.raises(TypeError, match="as a constant"):
+        torch.jit.trace(lambda boxes: fastiou.nms(boxes, scores), boxes)
+    with pytest.raises(TypeError, match="transforms"):
+        torch.func.grad(lambda boxes: boxes[fastiou.nms(boxes, scores)].sum())(boxes)
+    forward = torch.func.jacfwd(lambda pred: fastiou.box_loss(pred, TARGET[:2]).sum())
+    assert_allclose(forward(torch.tensor(PRED[:2])), fastiou.box_loss_and_grad(PRED[:2], TARGET[:2]).grad)
+    with pytest.raises(NotImplementedError, match="jvp"):
+        torch.func.jacfwd(forward)(torch.tensor(PRED[:2]))
+
+
+def test_gradients_switch_no_check_off():
+    pred, many = leaf(PRED[:3]), torch.zeros(1_000_000, 4)
+    with pytest.raises(ValueError, match="mask"):
+        fastiou.smooth_l1_loss(pred, TARGET[:3], positive=torch.tensor([-1, 0, -2]))
+    with pytest.raises(ValueError, match="points"):
+        fastiou.encode_distances(pred, [[np.nan, 1]])
+    with pytest.raises(ValueError, match="weights"):
+        by_formulas(pred, TARGET[:3], weights=np.inf)
+    with pytest.raises(ValueError, match="differ in length"):
+        fastiou.pairwise([pred, pred[:2]], pred)
+    with pytest.raises(fastiou.TooLargeError):
+        fastiou.paired(many[:, None], many.clone().requires_grad_())
+
+
+def test_lists_that_mix_numbers_and_tensors():
+    side = leaf(1.0, dtype=torch.float64)
+    assert fastiou.area([[0.1, 0.1, side, side]]).item() == 0.9 * 0.9
+    assert fastiou.paired([[0, 0, 1, 1], side * torch.tensor([0, 0, 2, 2])], [0, 0, 4, 4]).requires_grad
+
+
 def test_a_small_model_learns():
     torch.manual_seed(0)
     anchors, gts = scenes.retinanet_anchors(64, 64), torch.tensor([[5.0, 8, 40, 30], [30, 20, 60, 62]])

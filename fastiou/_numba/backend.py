@@ -41,9 +41,19 @@ def _flat(corners: Array) -> Array:
 
 
 def fill_matrices(
-    code: int, angled: bool, local: bool, rows: Array, columns: Array, row_sets: Array | None, column_sets: Array | None,
-    band: int, out: Array, units: int, work: float, threads: int,
-) -> None:  # fmt: skip
+    code: int,
+    angled: bool,
+    local: bool,
+    rows: Array,
+    columns: Array,
+    row_sets: Array | None,
+    column_sets: Array | None,
+    band: int,
+    out: Array,
+    units: int,
+    work: float,
+    threads: int,
+) -> None:
     sets = (_ONE_SET, _ONE_SET) if row_sets is None else (row_sets, column_sets)
     job = (_flat(rows), _flat(columns), *sets, *out.shape[-2:], band, local, out.reshape(-1))
     _run(loops.matrices, code, angled, job, units, work, threads)

@@ -1,20 +1,17 @@
 """Overlaps, formats and coders on tensors."""
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fastiou import _machine, _threads
+from fastiou import _columns, _threads
 from fastiou._codings import ENCODE_DELTAS, ENCODE_DISTANCES
 from fastiou._options import KINDS, MAY_SWAP, USES_NUMBA, choose
 from fastiou._records import Box, Coder, Format, Kind, Row
 from fastiou._torch.first_order import first_order_only
-from fastiou._torch.inputs import TensorInputs, broadcast, joined, row_of
+from fastiou._torch.inputs import TensorInputs, joined, row_of
 from fastiou._torch.primitives import codings, formulas
-
-_TEMPORARIES = 12  # autograd keeps about this many matrices for IoU, and more for the other kinds
 
 
 def _two_sets(boxes_a: Any, boxes_b: Any, kind: Kind, fmt: str, inverted: str) -> tuple[TensorInputs, Box, Box]:
@@ -45,22 +42,16 @@ def pairwise(
     if out is not None:
         raise ValueError("out cannot be used with gradients, off the CPU, or under torch.compile")
     inputs, a, b = _two_sets(boxes_a, boxes_b, chosen, fmt, inverted)
-    batch = broadcast(a.area.shape[:-1], b.area.shape[:-1], "boxes_a", "boxes_b")
-    if not inputs.opaque:
-        shape = (*batch, a.area.shape[-1], b.area.shape[-1])
-        _machine.require_memory(
-            math.prod(shape) * inputs.dtype.itemsize * _TEMPORARIES,
-            f"A result of shape {shape} with gradients",
-            "best_match and overlapping_pairs need no matrix, and paired gives the chosen pairs gradients.",
-        )
+    cells = a.area.shape[-1] * b.area.shape[-1]
+    inputs.broadcast(a.area.shape[:-1], b.area.shape[:-1], "boxes_a", "boxes_b", cells)
     result = formulas.measure(chosen.code, _with_axis(a, -1), _with_axis(b, -2))
     return result if any_order else result.contiguous()
 
 
 def paired(boxes_a: Any, boxes_b: Any, kind: str, fmt: str, inverted: str, backend: str, workers: Any) -> Tensor:
     chosen = _read_options(kind, backend, workers)
-    _, a, b = _two_sets(boxes_a, boxes_b, chosen, fmt, inverted)
-    broadcast(a.area.shape, b.area.shape, "boxes_a", "boxes_b")
+    inputs, a, b = _two_sets(boxes_a, boxes_b, chosen, fmt, inverted)
+    inputs.broadcast(a.area.shape, b.area.shape, "boxes_a", "boxes_b")
     return formulas.measure(chosen.code, a, b)
 
 
@@ -87,10 +78,12 @@ def code(
 ) -> Tensor:
     inputs, on_points = TensorInputs(given, reference, fmt=fmt, inverted=inverted), reference_name == "points"
     rows, bases = inputs.admit(given, name), inputs.admit(reference, reference_name, 2 if on_points else 4)
-    broadcast(rows.shape[:-1], bases.shape[:-1], name, reference_name)
+    inputs.broadcast(rows.shape[:-1], bases.shape[:-1], name, reference_name)
     encoding = coder.code in (ENCODE_DELTAS, ENCODE_DISTANCES)
     row = inputs.corners(given, rows, name) if encoding else row_of(inputs.placed(rows))
     if on_points:
+        if encoding:
+            inputs.check(_columns.points, bases, reference_name)
         base = row_of(torch.cat([inputs.placed(bases)] * 2, -1))
     elif encoding:
         base = inputs.corners(reference, bases, reference_name)

@@ -39,13 +39,18 @@ class _FirstOrderOnly(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         return _Refusal.apply(gradient, *ctx.saved_tensors) if torch.is_grad_enabled() else gradient
 
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
+        return _Refusal.apply(tangent, *ctx.saved_tensors)
+
 
 def first_order_only(corners: Row) -> Row:
-    if _tensors.is_traced() or not corners.a.requires_grad:
+    if _tensors.is_traced():
         return corners  # compiled code refuses a second derivative by itself
     return Row(*_FirstOrderOnly.apply(torch.stack(corners)).unbind(0))

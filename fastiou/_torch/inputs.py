@@ -1,25 +1,33 @@
 """The door for arguments that stay tensors. Values are checked only where reading them stalls nothing."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fastiou import _messages, _tensors
+from fastiou import _machine, _messages, _tensors
 from fastiou._inputs import Inputs, Prepared
 from fastiou._options import CLAMPS, FORMATS, XYXY, choose
 from fastiou._records import Format, Row
 from fastiou._torch.primitives import codings
 
+_TEMPORARIES = 12  # autograd keeps about this many arrays for IoU, and more for the other kinds
 
-def _stacked(value: Any, device: torch.device) -> Tensor:
+
+def _stacked(value: Any, name: str, example: Tensor) -> Tensor:
     """A nested list that holds tensors, as one tensor that keeps their gradients."""
     if isinstance(value, Tensor):
         return value
-    if not _tensors.tensors_among(value):
-        return torch.tensor(value, device=device)
-    return torch.stack([_stacked(part, device) for part in value])
+    if not _tensors.tensors_among(value):  # plain numbers follow the tensors
+        plain = example.dtype if example.dtype == torch.float32 else torch.float64
+        return torch.as_tensor(value, dtype=None if _tensors.has_own_dtype(value) else plain, device=example.device)
+    parts = [_stacked(part, name, example) for part in value]
+    if any(part.shape != parts[0].shape for part in parts):
+        raise ValueError(_messages.ragged(name))
+    return torch.stack(parts)
 
 
 def row_of(rows: Tensor) -> Row:
@@ -49,12 +57,13 @@ class TensorInputs:
 
     def tensor(self, value: Any, name: str) -> Tensor:
         """Any array-like, on the device."""
-        if isinstance(value, Tensor) or _tensors.tensors_among(value):
-            tensor = _stacked(value, self.device)
+        held = [value] if isinstance(value, Tensor) else _tensors.tensors_among(value)
+        if held:
+            tensor = _stacked(value, name, held[0])
         elif isinstance(value, (int, float)):
             tensor = torch.tensor(value, dtype=torch.float64)
         elif isinstance(value, Prepared):
-            tensor = torch.tensor(value.boxes)
+            tensor = torch.from_numpy(value._boxes.copy())
         elif torch.compiler.is_compiling():
             tensor = torch.as_tensor(np.asarray(value))
         else:
@@ -72,7 +81,7 @@ class TensorInputs:
         tensor = self.tensor(value, name)
         if tensor.dtype == torch.bool:
             raise TypeError(_messages.booleans(name))
-        if tensor.is_floating_point() and _tensors.has_own_dtype(value):
+        if tensor.is_floating_point() and (_tensors.has_own_dtype(value) or _tensors.tensors_among(value)):
             self.widths.append((tensor.numel() > 0, tensor.dtype.itemsize))
         if width == 0 or (tensor.ndim > 1 and tensor.shape[-1] == width):
             return tensor
@@ -95,9 +104,25 @@ class TensorInputs:
         read = codings.to_clamped_corners if self.opaque or self.clamp else codings.to_corners
         return read(self.format_of(given), row_of(rows))
 
+    def broadcast(self, first: Any, second: Any, first_name: str, second_name: str, times: int = 1) -> tuple[int, ...]:
+        """The common leading shape, each place of which is to give `times` results."""
+        if first == second and times == 1:
+            return tuple(first)
+        for m, n in zip(first[::-1], second[::-1], strict=False):
+            if m != n and m != 1 and n != 1:
+                raise ValueError(_messages.no_broadcast(first_name, tuple(first), second_name, tuple(second)))
+        shape = tuple(torch.broadcast_shapes(first, second))
+        if not self.opaque:
+            count = math.prod(shape) * times
+            _machine.require_memory(
+                count * self.dtype.itemsize * _TEMPORARIES,
+                f"A result of {count:,} values with gradients",
+                "best_match and overlapping_pairs need no matrix, and paired gives the chosen pairs gradients.",
+            )
+        return shape
 
-def broadcast(first: Any, second: Any, first_name: str, second_name: str) -> tuple[int, ...]:
-    for m, n in zip(first[::-1], second[::-1], strict=False):
-        if m != n and m != 1 and n != 1:
-            raise ValueError(_messages.no_broadcast(first_name, tuple(first), second_name, tuple(second)))
-    return tuple(torch.broadcast_shapes(first, second))
+    def check(self, check: Callable[..., object], tensor: Tensor, name: str) -> None:
+        """Apply one of the NumPy door's checks, where the values can be read."""
+        if not self.opaque:
+            door = Inputs()
+            check(door, door.array(tensor, name), name)

@@ -7,22 +7,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastiou import _box_loss
+from fastiou import _box_loss, _columns
 from fastiou._box_loss import Settings
 from fastiou._formulas import CIOU
 from fastiou._inputs import Prepared
 from fastiou._torch.first_order import first_order_only
-from fastiou._torch.inputs import TensorInputs, broadcast
+from fastiou._torch.inputs import TensorInputs
 from fastiou._torch.primitives import authors_formulas, formulas, full_formulas
 
 
 def loss_by_formulas(pred: Any, target: Any, weights: Any, settings: Settings) -> Tensor:
     inputs = TensorInputs(pred, target, weights, fmt=settings.fmt, inverted=settings.inverted)
     predicted, targets = inputs.admit(pred, "pred"), inputs.admit(target, "target")
-    rows = broadcast(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
+    rows = inputs.broadcast(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
     predicted, targets = inputs.placed(predicted), inputs.placed(targets)
     if weights is not None:
         weights = inputs.placed(inputs.tensor(weights, "weights"))
+        inputs.check(_box_loss.checked_weights, weights, "weights")
         weights = weights.reshape(_box_loss.weight_shape(tuple(weights.shape), rows))
         # Multiplying by 0 would not stop a NaN, in the loss or in the gradient.
         counted = (weights != 0).unsqueeze(-1)
@@ -93,7 +94,13 @@ def smooth_l1_loss(
     inputs = TensorInputs(pred, target, positive)
     predicted, targets = inputs.admit(pred, "pred", 0), inputs.admit(target, "target", 0)
     predicted, targets = inputs.placed(predicted), inputs.placed(targets)
-    flags = None if positive is None else inputs.placed(inputs.tensor(positive, "positive"), torch.bool)
+    flags = None if positive is None else inputs.tensor(positive, "positive")
+    if flags is not None:
+        if flags.dtype != torch.bool:
+            inputs.check(lambda _, array, name: _columns.as_flags(array, name), flags, "positive")
+        flags = inputs.placed(flags, torch.bool)
+    if predicted.numel() == targets.numel() == 0:
+        targets = targets.reshape(predicted.shape)
     check_shapes(tuple(predicted.shape), tuple(targets.shape), None if flags is None else tuple(flags.shape))
     size, rows = predicted.numel(), math.prod(predicted.shape[:-1])
     if flags is not None and reduction != "none" and not inputs.opaque:

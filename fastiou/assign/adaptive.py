@@ -5,13 +5,12 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns
+from fastiou import _columns, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, finite, integer, switch
 from fastiou._types import Array, Data, Out
 from fastiou.anchors import Anchors, centre_index, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, GroundTruth, Match
-from fastiou.coders import checked_points
 from fastiou.grids import Points
 
 
@@ -42,6 +41,7 @@ def _overlaps(inputs: Inputs, kind: str, boxes: Array, gts: GroundTruth, gt_inde
     return rows, overlap
 
 
+@_tensors.untraced
 def match_atss(
     anchors: Anchors | Data[Out],
     gt_boxes: Data[Out],
@@ -90,7 +90,7 @@ class _Predictions:
         xy = inputs.one_set(inputs.admit(points.xy if isinstance(points, Points) else points, "points", 2), "points")
         boxes = inputs.one_set(inputs.admit(boxes, "pred_boxes"), "pred_boxes")
         self.gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
-        self.centres, self.boxes = centre_index(checked_points(inputs, xy)), inputs.predictions(boxes)
+        self.centres, self.boxes = centre_index(_columns.points(inputs, xy, "points")), inputs.predictions(boxes)
         self.scores = _columns.floats(inputs.array(scores, "pred_scores"))
         if self.scores.shape == (0,):
             self.scores = self.scores.reshape(0, 0)
@@ -126,6 +126,7 @@ class _Predictions:
         return gt_index
 
 
+@_tensors.untraced
 def match_simota(
     points: Points | Data[Out],
     pred_boxes: Data[Out],
@@ -166,12 +167,17 @@ def match_simota(
     given = points.strides if strides is None and isinstance(points, Points) else strides
     steps = _columns.non_negative(inputs, given, "strides", len(scene.boxes), "points")
     gt_index = scene.assign(
-        inputs.kernels.SimOTA, nearest_fallback, steps.astype(inputs.dtype), finite("center_radius", center_radius, 0),
-        min(integer("topk", topk, 1), len(steps)), finite("iou_weight", iou_weight, 0),
-    )  # fmt: skip
+        inputs.kernels.SimOTA,
+        nearest_fallback,
+        steps.astype(inputs.dtype),
+        finite("center_radius", center_radius, 0),
+        min(integer("topk", topk, 1), len(steps)),
+        finite("iou_weight", iou_weight, 0),
+    )
     return scene.gts.result(inputs, gt_index, _overlaps(inputs, "iou", scene.boxes, scene.gts, gt_index)[1])
 
 
+@_tensors.untraced
 def match_task_aligned(
     points: Points | Data[Out],
     pred_boxes: Data[Out],

@@ -5,12 +5,11 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _dense
+from fastiou import _columns, _dense, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number, switch
 from fastiou._types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
-from fastiou.coders import checked_points
 from fastiou.grids import pyramid
 
 
@@ -45,6 +44,7 @@ def _with_neighbours(entries: Array, centres: Array, extents: Array) -> list[Arr
     return parts
 
 
+@_tensors.untraced
 def match_shapes(
     shapes: Sequence[Any] | Array,
     gt_boxes: Data[Out],
@@ -81,7 +81,7 @@ def match_shapes(
         inputs.one_set(inputs.admit(level, "shapes", 2), "shapes") for level in items_of("shapes", shapes, len(levels))
     ]
     gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
-    sizes = checked_points(inputs, np.concatenate(given), "shapes")
+    sizes = _columns.points(inputs, np.concatenate(given), "shapes")
     _columns.refuse("shapes", sizes, sizes <= 0, "be positive widths and heights")
     places = np.array([(level, i) for level, part in enumerate(given) for i in range(len(part))], np.int64)
     centres, gt_sizes = np.hsplit(inputs.kernels.convert(gts.corners, XYXY, FORMATS["cxcywh"]), 2)

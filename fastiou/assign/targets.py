@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns
+from fastiou import _columns, _tensors
 from fastiou._codings import ENCODE_DELTAS, ENCODE_DISTANCES
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY, choose, integer, number
@@ -13,7 +13,7 @@ from fastiou._records import Coder
 from fastiou._types import Data, Out
 from fastiou.anchors import Anchors, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, read_gt_index
-from fastiou.coders import UNIT_WEIGHTS, checked_points, checked_weights, code_rows
+from fastiou.coders import UNIT_WEIGHTS, checked_weights, code_rows
 from fastiou.grids import Points
 
 _CODERS = {"deltas": Coder(ENCODE_DELTAS), "distances": Coder(ENCODE_DISTANCES), "boxes": None}
@@ -48,6 +48,7 @@ class Sample(NamedTuple, Generic[Out]):
     negative: Out
 
 
+@_tensors.untraced
 def assign_targets(
     match: tuple[Data[Out], ...],
     anchors: Anchors | Points | Data[Out],
@@ -84,7 +85,7 @@ def assign_targets(
     on_points = not isinstance(given, Anchors) and inputs.array(given, "anchors").shape[-1:] == (2,)
     admitted = inputs.one_set(inputs.admit(given, "anchors", 2 if on_points else 4), "anchors")
     (gts,) = inputs.box_sets(gt_boxes=gt_boxes)
-    references = checked_points(inputs, admitted, "anchors") if on_points else inputs.corners(admitted, "anchors")
+    references = _columns.points(inputs, admitted, "anchors") if on_points else inputs.corners(admitted, "anchors")
     classes = _columns.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
     chosen = choose("coder", ("distances" if on_points else "deltas") if coder is None else coder, _CODERS)
     if on_points and chosen == _CODERS["deltas"]:
@@ -119,6 +120,7 @@ def assign_targets(
     return Targets(inputs.output(labels), inputs.output(boxes), inputs.output(positive), len(rows))
 
 
+@_tensors.untraced
 def sample_anchors(
     match: tuple[Data[Out], ...],
     *,

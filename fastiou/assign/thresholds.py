@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns, _dense
+from fastiou import _columns, _dense, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, choose, number, overlap_threshold
 from fastiou._types import Array, Data, Out
@@ -16,6 +16,7 @@ _RULES = {None: "NO_PROMOTION", "torchvision": "TO_OWN_BEST", "mmdet": "TO_CLAIM
 _SORT_FROM_GTS = 600  # from here, sorting a plain array costs less than matching it unsorted might
 
 
+@_tensors.untraced
 def match_anchors(
     anchors: Anchors | Data[Out],
     gt_boxes: Data[Out],
@@ -82,9 +83,15 @@ def match_anchors(
         else:
             index = kernels.Index(corners, chosen.angled)
         gt_index, overlap = kernels.match_thresholds(
-            chosen, index, gts.corners, usable, positive, negative,
-            kernels.LowQuality[rule], floor,
-        )  # fmt: skip
+            chosen,
+            index,
+            gts.corners,
+            usable,
+            positive,
+            negative,
+            kernels.LowQuality[rule],
+            floor,
+        )
     if usable is not None:
         np.copyto(gt_index, IGNORED, where=~usable)
     return gts.result(inputs, gt_index, overlap)

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _cython, _sparse
+from fastiou import _columns, _cython, _sparse, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, integer, is_sequence, items_of, number
 from fastiou._types import Array, Data, Out
@@ -23,6 +23,7 @@ class DetectionMatch(NamedTuple, Generic[Out]):
     """bool: the detection counts as neither a true nor a false positive."""
 
 
+@_tensors.untraced
 def match_detections(
     boxes: Data[Out],
     scores: Data[Out],

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _threads
+from fastiou import _columns, _tensors, _threads
 from fastiou._inputs import Inputs
 from fastiou._options import choose, finite, is_sequence, items_of, number, positive_number
 from fastiou._types import Array, Data, Out
@@ -56,6 +56,7 @@ def _match_image(
     return partners
 
 
+@_tensors.untraced
 def match_queries(
     pred_boxes: Data[Out],
     pred_logits: Data[Out],

@@ -4,7 +4,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _machine, _sparse, _threads
+from fastiou import _columns, _machine, _sparse, _tensors, _threads
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, choose, overlap_threshold
 from fastiou._types import Array, Data, Out
@@ -53,6 +53,7 @@ def _best_partners(kernels: Any, rows: Array, cols: Array, gains: Array, height:
     return partners
 
 
+@_tensors.untraced
 def match_boxes(
     boxes_a: Data[Out],
     boxes_b: Data[Out],
@@ -74,6 +75,7 @@ def match_boxes(
         threshold: Only overlaps above it can be paired.
         classes_a, classes_b: Given together, they keep boxes of different classes apart.
         scores_b: The detections' scores, by which the overlaps are multiplied first, as in ByteTrack.
+            A negative overlap is left alone, because a low score would raise it.
 
     >>> fastiou.match_boxes([[0, 0, 10, 10], [50, 50, 60, 60]], [[1, 0, 11, 10]])
     Matches(pairs=array([[0, 0]]), unmatched_a=array([1]), unmatched_b=array([], dtype=int64))
@@ -93,7 +95,7 @@ def match_boxes(
     rows = rows if usable is None else np.flatnonzero(usable)[rows]
     if scores_b is not None:
         scores = _columns.non_negative(inputs, scores_b, "scores_b", width, "boxes_b")
-        values = (values * scores[cols]).astype(values.dtype)
+        values = np.where(values > 0, values * scores[cols], values).astype(values.dtype)
     gains = values.astype(np.float64) - float(values.dtype.type(threshold))
     if classes_a is not None:
         ids_a = _columns.class_ids(inputs, classes_a, "classes_a", height, "boxes_a")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns
+from fastiou import _columns, _tensors
 from fastiou._candidates import Candidates
 from fastiou._inputs import Inputs
-from fastiou._options import XYXY, choose, items_of, number, positive_number
+from fastiou._options import XYXY, choose, is_sequence, items_of, number, positive_number
 from fastiou._types import Array, Data, Out
 from fastiou.suppression.detections import Detections
 
@@ -31,6 +31,7 @@ def _cluster_scores(rule: str, cluster: Array, first: Array, scores: Array, mode
     return totals / (member_weight + (weights.sum() - present_weight))
 
 
+@_tensors.untraced
 def fuse_boxes(
     boxes: Sequence[Data[Out]] | Data[Out],
     scores: Sequence[Data[Out]] | Data[Out],
@@ -72,6 +73,10 @@ def fuse_boxes(
     raw, passing, dtypes = [], [], []
     for i, part in enumerate(items_of("scores", scores, len(sets))):
         name, owner = f"scores[{i}]", f"boxes[{i}]"
+        if not is_sequence(part):
+            raise ValueError(
+                "boxes and scores must hold one array for each model; for one model, pass [boxes], [scores]"
+            )
         values = _columns.column(inputs, part, name, len(sets[i]), owner)
         taking_part = np.ones(len(values), bool)
         if score_threshold is not None:
@@ -82,10 +87,12 @@ def fuse_boxes(
     corners, model = np.concatenate(sets), np.repeat(np.arange(len(sets)), [len(part) for part in sets])
     labels = np.zeros(len(corners), np.int64)
     if classes is not None:
-        labels = np.concatenate([
-            _columns.class_ids(inputs, part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]")
-            for i, part in enumerate(items_of("classes", classes, len(sets)))
-        ])  # fmt: skip
+        labels = np.concatenate(
+            [
+                _columns.class_ids(inputs, part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]")
+                for i, part in enumerate(items_of("classes", classes, len(sets)))
+            ]
+        )
 
     weighted, kernels = np.concatenate(raw) * model_weights[model], inputs.kernels
     order = _columns.ranking(np.where(np.concatenate(passing), weighted, -1), -1)

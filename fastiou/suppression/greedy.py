@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _candidates
+from fastiou import _candidates, _tensors
 from fastiou._candidates import read_candidates, read_criterion
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY
@@ -54,6 +54,7 @@ def nms(
     )
 
 
+@_tensors.untraced
 def nms_groups(
     boxes: Data[Out],
     scores: Data[Out],
@@ -80,6 +81,7 @@ def nms_groups(
     return inputs.outputs(Groups, keep, group)
 
 
+@_tensors.untraced
 def merge_boxes(
     boxes: Data[Out],
     scores: Data[Out],

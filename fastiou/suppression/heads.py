@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns
+from fastiou import _columns, _tensors
 from fastiou._candidates import Candidates, read_cap, read_criterion
 from fastiou._inputs import Inputs
 from fastiou._options import XYXY, switch
@@ -16,11 +16,12 @@ def _with_a_contiguous_axis(scores: Array) -> Array:
     return scores if scores.itemsize in scores.strides else np.ascontiguousarray(scores)
 
 
+@_tensors.untraced
 def postprocess(
     boxes: Data[Any],
     scores: Data[Any],
     *,
-    score_threshold: float = 0.25,
+    score_threshold: float | None = 0.25,
     iou_threshold: float = 0.5,
     multi_label: bool = False,
     class_agnostic: bool = False,
@@ -55,7 +56,11 @@ def postprocess(
     before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
     multi_label, class_agnostic = switch("multi_label", multi_label), switch("class_agnostic", class_agnostic)
     admitted, given = inputs.admit(boxes, "boxes"), inputs.array(scores, "scores")
-    floor, shape = _columns.score_threshold("score_threshold", score_threshold, scores, given), np.shape(admitted)
+    floor, shape = -np.inf, np.shape(admitted)
+    if score_threshold is not None:
+        floor = _columns.score_threshold("score_threshold", score_threshold, scores, given)
+    if shape == (1, 4) and given.ndim < 2:
+        given = given.reshape(1, given.size)
     table = _columns.floats(given[..., None] if given.shape == shape[:-1] else given)
     if len(shape) > 3 or table.shape[:-1] != shape[:-1]:
         raise ValueError(

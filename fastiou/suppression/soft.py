@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns
+from fastiou import _columns, _tensors
 from fastiou._candidates import read_candidates, read_cap
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, choose, number, positive_number
@@ -18,6 +18,7 @@ class Rescored(NamedTuple, Generic[Out]):
     scores: Out
 
 
+@_tensors.untraced
 def soft_nms(
     boxes: Data[Out],
     scores: Data[Out],
@@ -58,8 +59,17 @@ def soft_nms(
             "Pass probabilities, or a score_threshold of at least 0."
         )
     indices, decayed = inputs.kernels.soft_suppress(
-        chosen, found.corners, order, ranked.astype(np.float64), found.ids, found.class_count, gaussian,
-        0 if gaussian else threshold, sigma, -np.inf if floor is None else floor, ranked.itemsize == 4,
+        chosen,
+        found.corners,
+        order,
+        ranked.astype(np.float64),
+        found.ids,
+        found.class_count,
+        gaussian,
+        0 if gaussian else threshold,
+        sigma,
+        -np.inf if floor is None else floor,
+        ranked.itemsize == 4,
         read_cap("max_output", max_output),
-    )  # fmt: skip
+    )
     return inputs.outputs(Rescored, indices, decayed.astype(ranked.dtype, copy=False))
