@@ -83,6 +83,28 @@ test_cpu = race(
 )
 
 
+def matrix_with_gradients(function, a, b):
+    a, b = peers.tensor(a).requires_grad_(), peers.tensor(b)
+    return partial(function, a, b), lambda matrix: matrix.detach()
+
+
+test_formulas_on_torch = race(
+    Case(
+        "Matrices that need gradients, on the CPU",
+        f"{kind} {count:,} × {count:,}, forward",
+        partial(rows, count),
+        {
+            OURS: partial(matrix_with_gradients, partial(fastiou.pairwise, kind=kind)),
+            "torchvision": lambda a, b, kind=kind: matrix_with_gradients(peers.torchvision_matrix(kind), a, b),
+        },
+        1,
+        torch_threads=None,
+    )
+    for kind in ("iou", "ciou")
+    for count in (30, 1000)
+)
+
+
 def compiled_loss(*scene):
     return forward_and_backward(peers.need("torch").compile(fastiou.box_loss), *scene, device="cuda")
 

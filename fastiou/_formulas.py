@@ -8,6 +8,7 @@ In a vector loop `b` comes from memory, and naming it first in `smaller` and `la
 from fastiou._primitives import (
     aspect_angle,
     excess,
+    fraction,
     held,
     is_double,
     larger,
@@ -17,7 +18,7 @@ from fastiou._primitives import (
     smaller,
     where,
 )
-from fastiou._records import Box, Loss, Row, Slopes, flag, real
+from fastiou._records import Box, Loss, Overlap, Row, Slopes, flag, real
 
 # The codes of the measures. IOB is IOA with the boxes exchanged.
 IOU, GIOU, DIOU, CIOU, IOA, IOB, IOS = range(7)
@@ -27,11 +28,6 @@ def box_of(x1: real, y1: real, x2: real, y2: real, angled: flag) -> Box:
     """Corners, with the terms that belong to one box and need not be computed per pair."""
     width, height = x2 - x1, y2 - y1
     return Box(x1, y1, x2, y2, width * height, aspect_angle(width, height) if angled else like(x1, 0), False)
-
-
-def fraction(part: real, whole: real, a: Box) -> real:
-    """`ratio` for a whole that contains `a`. A loop that knows `a` to be solid saves the test for 0."""
-    return part / whole if a.solid else ratio(part, whole)
 
 
 def hull_width(a: Box, b: Box) -> real:
@@ -61,14 +57,17 @@ def intersection(a: Box, b: Box) -> real:
     return shared_length(a.x1, a.x2, b.x1, b.x2) * shared_length(a.y1, a.y2, b.y1, b.y2)
 
 
-def union_area(a: Box, b: Box) -> real:
-    return (a.area + b.area) - intersection(a, b)
+def overlap_of(a: Box, b: Box) -> Overlap:
+    """Both at once, because torch, unlike the compilers, would compute a repeated term again."""
+    shared = intersection(a, b)
+    union_area = (a.area + b.area) - shared
+    return Overlap(fraction(shared, union_area, a.solid), union_area)
 
 
 def centre_penalty(a: Box, b: Box) -> real:
     """ρ² / c²: the squared distance of the centres over the hull's squared diagonal."""
     doubled = squared_length(doubled_offset(a.x1, a.x2, b.x1, b.x2), doubled_offset(a.y1, a.y2, b.y1, b.y2))
-    return fraction(doubled * like(doubled, 0.25), squared_length(hull_width(a, b), hull_height(a, b)), a)
+    return fraction(doubled * like(doubled, 0.25), squared_length(hull_width(a, b), hull_height(a, b)), a.solid)
 
 
 def aspect_scale(x: real) -> real:
@@ -91,13 +90,13 @@ def aspect_weight(overlap: real, penalty: real) -> real:
 
 
 def iou(a: Box, b: Box) -> real:
-    return fraction(intersection(a, b), union_area(a, b), a)
+    return overlap_of(a, b).iou
 
 
 def giou(a: Box, b: Box) -> real:
     """Generalized IoU (Rezatofighi et al., 2019)."""
-    hull = hull_width(a, b) * hull_height(a, b)
-    return iou(a, b) - fraction(excess(hull, union_area(a, b)), hull, a)
+    overlap, hull = overlap_of(a, b), hull_width(a, b) * hull_height(a, b)
+    return overlap.iou - fraction(excess(hull, overlap.union_area), hull, a.solid)
 
 
 def diou(a: Box, b: Box) -> real:
@@ -113,7 +112,7 @@ def ciou(a: Box, b: Box) -> real:
 
 def ioa(a: Box, b: Box) -> real:
     """The share of `a` that `b` covers."""
-    return fraction(intersection(a, b), a.area, a)
+    return fraction(intersection(a, b), a.area, a.solid)
 
 
 def ios(a: Box, b: Box) -> real:
@@ -198,7 +197,7 @@ def measure_slopes(code: int, loss: Loss, a: Box, b: Box) -> Slopes:
     by_union = by_width = by_height = by_hull_w = by_hull_h = by_offset = zero
     if code == GIOU:
         by_union = reciprocal(hull_w * hull_h)
-        filled = union_area(a, b) * by_union
+        filled = overlap_of(a, b).union_area * by_union
         by_hull_w, by_hull_h = -filled * (hull_h * by_union), -filled * (hull_w * by_union)
     if code in (DIOU, CIOU):
         per_diagonal = reciprocal(squared_length(hull_w, hull_h))
@@ -213,7 +212,7 @@ def measure_slopes(code: int, loss: Loss, a: Box, b: Box) -> Slopes:
         by_angle = by_penalty * two * aspect_scale(a.angle - b.angle)
         factor = where(loss.unit_diagonal, one, reciprocal(squared_length(width, height)))
         by_width, by_height = by_angle * (height * factor), -by_angle * (width * factor)
-    by_intersection = by_overlap * reciprocal(union_area(a, b))
+    by_intersection = by_overlap * reciprocal(overlap_of(a, b).union_area)
     by_union = by_union - overlap * by_intersection
     return Slopes(by_intersection - by_union, by_union, by_width, by_height, by_hull_w, by_hull_h, by_offset)
 

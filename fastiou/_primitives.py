@@ -41,6 +41,11 @@ def ratio(numerator: real, denominator: real) -> real:
     return numerator / denominator if denominator != like(numerator, 0) else like(numerator, 0)
 
 
+def fraction(part: real, whole: real, whole_is_positive: flag) -> real:
+    """`ratio` for a part that is 0 wherever its whole is. Knowing the whole's sign saves the test for 0."""
+    return part / whole if whole_is_positive else ratio(part, whole)
+
+
 def excess(whole: real, part: real) -> real:
     """whole − part, which rounding must not take below 0. Unlike a clamp, this leaves the gradient alone."""
     return larger(whole, part) - part

@@ -26,6 +26,11 @@ class Box(NamedTuple):
     solid: flag  # known to have area, so that no union, hull or diagonal with it can be 0
 
 
+class Overlap(NamedTuple):
+    iou: real
+    union_area: real
+
+
 class Slopes(NamedTuple):
     """A measure's derivatives by its parts. `area`, `width` and `height` are the first box's."""
 

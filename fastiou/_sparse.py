@@ -19,7 +19,7 @@ def index_for(kernels: Any, kind: Kind, corners: Array, partners: int) -> Any:
 def find_pairs(kernels: Any, kind: Kind, boxes: Any, others: Any, threshold: float, join: int = 0) -> list[Array]:
     """(rows, cols, values) above the threshold between two indexes, in no particular order."""
     possible = boxes.count * others.count
-    capacity = min(possible, EXPECTED_PAIRS_PER_BOX * (boxes.count + others.count))
+    capacity = min(possible, EXPECTED_PAIRS_PER_BOX * max(boxes.count, others.count))
     most = possible if possible < 1 << 20 else _machine.usable_memory() // BYTES_PER_PAIR
     count, *pairs = kernels.find_pairs(kind, boxes, others, threshold, join, capacity, most)
     if count > capacity:  # that pass only counted, so nothing large was allocated

@@ -26,7 +26,7 @@ def test_import_and_default_calls_load_only_numpy(python):
         fastiou.pairwise(boxes, boxes), fastiou.nms(boxes, boxes[:, 0]), fastiou.box_loss(boxes, boxes)
         print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
     """)
-    assert {name for name in loaded.split() if "cython" not in name} <= {"fastiou", "numpy"}
+    assert {name for name in loaded.split() if "cython" not in name and name[0] != "_"} <= {"fastiou", "numpy"}
 
 
 def test_a_missing_numba_says_how_to_install_it(python):

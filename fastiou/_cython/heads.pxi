@@ -50,7 +50,7 @@ def candidates(ndarray class_scores, real threshold, bint multi_label, /):
     """Return (anchors, classes, scores) above the threshold, ordered by anchor and then by class."""
     cdef Scores scores = scores_in(class_scores)
     cdef Py_ssize_t anchor_count = length(class_scores), count = 0, first, size
-    cdef Py_ssize_t capacity = anchor_count * (scores.classes if multi_label else 1) + 1  # little is ever touched
+    cdef Py_ssize_t capacity = np.count_nonzero(class_scores > threshold) if multi_label else anchor_count
     cdef ndarray anchors = new_array(capacity, cnp.NPY_INT64), classes = new_array(capacity, cnp.NPY_INT64)
     cdef ndarray values = new_array(capacity, REAL)
     cdef int64_t* anchor_of = integers(anchors)

@@ -61,7 +61,7 @@ class TensorInputs:
         if held:
             tensor = _stacked(value, name, held[0])
         elif isinstance(value, (int, float)):
-            tensor = torch.tensor(value, dtype=torch.float64)
+            tensor = torch.full((), value, dtype=self.dtype, device=self.device)
         elif isinstance(value, Prepared):
             tensor = torch.from_numpy(value._boxes.copy())
         elif torch.compiler.is_compiling():
@@ -75,7 +75,9 @@ class TensorInputs:
 
     def placed(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         dtype = dtype or self.dtype
-        return tensor if tensor.dtype == dtype and tensor.device == self.device else tensor.to(self.device, dtype)
+        if tensor.dtype == dtype and tensor.device == self.device:
+            return tensor
+        return tensor.to(self.device, dtype, non_blocking=tensor.is_cpu)
 
     def admit(self, value: Any, name: str, width: int = 4) -> Tensor:
         tensor = self.tensor(value, name)

@@ -30,6 +30,10 @@ def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
     return numerator / torch.where(denominator < torch.finfo(denominator.dtype).tiny, torch.inf, denominator)
 
 
+def fraction(part: Tensor, whole: Tensor, whole_is_positive: bool) -> Tensor:
+    return ratio(part, whole)
+
+
 def excess(whole: Tensor, part: Tensor) -> Tensor:
     difference = whole - part
     return difference - difference.detach().clamp(max=0)
@@ -61,7 +65,7 @@ def _on_tensors(source: str, name: str, **changes: Any) -> Any:
     spec: Any = importlib.util.spec_from_file_location(f"{__package__}.{name}", original.__file__)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # where torch.compile looks for it
     spec.loader.exec_module(module)
-    primitives = (like, smaller, larger, ratio, excess, aspect_angle)
+    primitives = (like, smaller, larger, ratio, fraction, excess, aspect_angle)
     vars(module).update({function.__name__: function for function in primitives})
     vars(module).update({"where": torch.where, "natural_log": torch.log, "exponential": torch.exp, "held": _held})
     vars(module).update(changes)
