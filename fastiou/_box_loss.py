@@ -33,15 +33,6 @@ class Settings(NamedTuple):
     inverted: str
 
 
-class Evaluation(NamedTuple):
-    """The gradients have the broadcast shape (..., 4). `by_pred` is in `fmt`, and `by_target` by corners."""
-
-    inputs: Inputs
-    loss: Any
-    by_pred: Any
-    by_target: Any
-
-
 def read_settings(kind: str, ciou_gradient: str, reduction: str, fmt: str, inverted: str) -> Settings:
     loss, variant = choose("kind", kind, LOSSES), choose("ciou_gradient", ciou_gradient, CIOU_GRADIENTS)
     return Settings(variant if loss.code == CIOU else loss, choose("reduction", reduction, REDUCTIONS), fmt, inverted)
@@ -66,11 +57,16 @@ def _spread(rows: Array, shape: tuple[int, ...]) -> Array:
     return rows if rows.shape == shape else np.ascontiguousarray(np.broadcast_to(rows, shape))
 
 
-def evaluate(pred: Any, target: Any, weights: Any, settings: Settings, by_pred: bool, by_target: bool) -> Evaluation:
+def evaluate(
+    pred: Any, target: Any, weights: Any, settings: Settings, by_pred: bool, by_target: bool
+) -> tuple[Inputs, Any, Any, Any]:
+    """The door, the loss, and the gradients (..., 4) asked for: by `pred` in `fmt`, by `target` in corners."""
     inputs = Inputs(settings.fmt, settings.inverted)
     pred, target = inputs.admit(pred, "pred"), inputs.admit(target, "target")
     predicted = inputs.unchecked_corners(pred)
-    rows = broadcast_shape(predicted.shape[:-1], np.shape(target)[:-1], "pred", "target")
+    rows = broadcast_shape(
+        predicted.shape[:-1], (target if type(target) is np.ndarray else target.boxes).shape[:-1], "pred", "target"
+    )
     if rows != predicted.shape[:-1]:
         size = int(np.prod(rows, dtype=object)) * 16 * predicted.itemsize
         _machine.require_memory(size, f"Broadcasting to {rows} rows", "Check the shapes, or work in parts.")
@@ -81,12 +77,6 @@ def evaluate(pred: Any, target: Any, weights: Any, settings: Settings, by_pred: 
             target = np.where((weights != 0)[..., None], target, target.dtype.type(0))
     predicted, targets = _spread(predicted, (*rows, 4)), _spread(inputs.corners(target, "target"), (*rows, 4))
 
-    pred_gradient = np.empty_like(predicted) if by_pred else None
-    target_gradient = np.empty_like(targets) if by_target else None
-    scale = 4 / max(predicted.size, 4) if settings.reduction == "mean" else 1.0
-    losses = inputs.kernels.box_losses(
-        settings.loss, inputs.fmt, predicted, targets, weights, scale, pred_gradient, target_gradient
-    )
-    if settings.reduction != "none":
-        losses = inputs.dtype(losses.sum(dtype=np.float64) * scale)
-    return Evaluation(inputs, losses, pred_gradient, target_gradient)
+    scale = None if settings.reduction == "none" else 4 / max(predicted.size, 4) if settings.reduction == "mean" else 1
+    parts = inputs.kernels.box_losses(settings.loss, inputs.fmt, predicted, targets, weights, scale, by_pred, by_target)
+    return inputs, *parts

@@ -52,8 +52,8 @@ def box_loss(
         return _tensors.backend().loss_by_formulas(pred, target, weights, settings)
     if tensors and _tensors.wants_gradient(tensors):
         return _tensors.backend().loss_on_cpu(pred, target, weights, settings)
-    result = _box_loss.evaluate(pred, target, weights, settings, by_pred=False, by_target=False)
-    return result.inputs.output(result.loss)
+    inputs, loss, _, _ = _box_loss.evaluate(pred, target, weights, settings, by_pred=False, by_target=False)
+    return inputs.output(loss[()])
 
 
 @_tensors.untraced
@@ -82,7 +82,7 @@ def box_loss_and_grad(
     if grad.shape != shape:  # a prediction that was broadcast collects the gradient of every row that it served
         padded = (1,) * (grad.ndim - len(shape)) + shape
         grad = grad.sum(axis=tuple(axis for axis, size in enumerate(padded) if size == 1)).reshape(shape)
-    return inputs.outputs(LossAndGrad, loss, grad)
+    return inputs.outputs(LossAndGrad, loss[()], grad)
 
 
 def _check_smooth_l1_shapes(pred: tuple[int, ...], target: tuple[int, ...], positive: tuple[int, ...] | None) -> None:

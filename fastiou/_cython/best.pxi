@@ -68,12 +68,12 @@ cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t w
     cdef wide_flag partner
     cdef wide_flag[GROUP] members = [ids[0], ids[1], ids[2], ids[3]]
     for lane in range(width):
-        value, partner = best[lane], -1
+        value, partner = best[lane], which[lane]
         for member in range(GROUP):
-            partner = members[member] if rows[member * BLOCK + lane] > value else partner
+            # Later partners have higher indices. A maximum vectorises, where a conditional store does not.
+            partner = max(partner, members[member] & -<wide_flag>(rows[member * BLOCK + lane] > value))
             value = larger(value, rows[member * BLOCK + lane])
-        # Later partners have higher indices. A maximum vectorises, where a conditional store does not.
-        best[lane], which[lane] = value, max(which[lane], partner)
+        best[lane], which[lane] = value, partner
 
 
 cdef void fold_batch(const BestJob* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count) noexcept nogil:

@@ -51,12 +51,27 @@ cdef void finish_gradients(Format fmt, const real* factors, Py_ssize_t count, re
             put_row(gradients, i, gradient_in_format(fmt, row_at(gradients, i)))
 
 
-def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, real scale, ndarray by_predicted,
-               ndarray by_targets, /):
-    """Return the weighted loss of each row, and fill the gradients (times `scale`) that are not None.
+cdef inline double sum_of(const real* values, Py_ssize_t count) noexcept nogil:
+    cdef double[LANES] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    for step in range(count // LANES):
+        for lane in range(LANES):
+            sums[lane] += values[step * LANES + lane]
+    for i in range(count - count % LANES, count):
+        sums[0] += values[i]
+    for lane in range(1, LANES):
+        sums[0] += sums[lane]
+    return sums[0]
 
-    The boxes are corners. `by_predicted` is in `fmt`, and `by_targets` by corners.
+
+def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, scale_of_sum, bint wants_predicted,
+               bint wants_targets, /):
+    """For corners, return the weighted losses and the gradients that are wanted, or None for those that are not.
+
+    With `scale_of_sum`, the loss is the rows' sum times that. The first gradient is in `fmt`, the second by corners.
     """
+    cdef real scale = 1 if scale_of_sum is None else scale_of_sum
+    cdef ndarray by_predicted = new_like(predicted) if wants_predicted else None
+    cdef ndarray by_targets = new_like(targets) if wants_targets else None
     cdef Loss chosen = Loss(loss.code, loss.logarithmic, loss.through_alpha, loss.unit_diagonal)
     cdef Format form = format_of(fmt)
     cdef ndarray result = cnp.PyArray_EMPTY(predicted.ndim - 1, predicted.shape, REAL, 0)
@@ -95,7 +110,11 @@ def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, r
                 finish_gradients(form, factors, size, predicted_gradients + 4 * first)
             if target_gradients != NULL:
                 finish_gradients(Format(False, False, False, False), factors, size, target_gradients + 4 * first)
-    return result
+    if scale_of_sum is None:
+        return result, by_predicted, by_targets
+    cdef ndarray total = cnp.PyArray_EMPTY(0, NULL, REAL, 0)
+    reals(total)[0] = <real>(sum_of(losses, count) * <double>scale_of_sum)
+    return total, by_predicted, by_targets
 
 
 def smooth_l1_losses(ndarray predicted, ndarray targets, real sigma_squared, /):

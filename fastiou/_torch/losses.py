@@ -49,10 +49,11 @@ class _CompiledLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, pred: Tensor, target: Tensor, weights: Tensor | None, settings: Settings) -> Tensor:
-        inputs, loss, *gradients = _box_loss.evaluate(pred, target, weights, settings, *ctx.needs_input_grad[:2])
+        sides = [side.numpy() if side.dtype is torch.float32 else side for side in (pred, target)]
+        _, loss, *gradients = _box_loss.evaluate(sides[0], sides[1], weights, settings, *ctx.needs_input_grad[:2])
         ctx.settings, ctx.gradients = settings, gradients
         ctx.save_for_backward(pred, target, weights)
-        return inputs.output(loss)
+        return torch.from_numpy(loss)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
