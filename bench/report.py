@@ -47,7 +47,7 @@ class Results:
     def note(self, name, value, unit, limit=None):
         """A figure that is not a race, such as peak memory."""
         goal = "" if limit is None else verdict(f"≤ {limit:g}{unit}", value <= limit)
-        self.figures.append([name, f"{value:.3g}{unit}", goal])
+        self.figures.append([name, f"{float(f'{value:.3g}'):,g}{unit}", goal])
 
     def races(self):
         """(case, the fastest rival, its time over ours) for each case that both ran."""
@@ -111,7 +111,7 @@ class Results:
         lines = collections.defaultdict(list)
         for case, rival, ratio in self.races():
             if case.allowance is None and not rival.startswith(OURS):
-                lines[case.table].append(ratio)
+                lines[case.table.replace("`", "")].append(ratio)
         figure, axes = plt.subplots(figsize=(8, 1 + 0.36 * len(lines)), layout="constrained")
         for height, ratios in enumerate(lines.values()):
             colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios]

@@ -78,5 +78,7 @@ def evaluate(
     predicted, targets = _spread(predicted, (*rows, 4)), _spread(inputs.corners(target, "target"), (*rows, 4))
 
     scale = None if settings.reduction == "none" else 4 / max(predicted.size, 4) if settings.reduction == "mean" else 1
-    parts = inputs.kernels.box_losses(settings.loss, inputs.fmt, predicted, targets, weights, scale, by_pred, by_target)
-    return inputs, *parts
+    loss, pred_gradient, target_gradient = inputs.kernels.box_losses(
+        settings.loss, inputs.fmt, predicted, targets, weights, scale, by_pred, by_target
+    )
+    return inputs, loss, pred_gradient, target_gradient

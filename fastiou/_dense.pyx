@@ -25,7 +25,7 @@ BAND, TILE = _cython.float32.UNIT_SHAPE
 
 cdef enum:
     # Swap where rows are too short to keep the vectors busy. `bench/test_tuning.py` times it on and off.
-    SWAP_WIDTH = 96
+    SWAP_WIDTH = 64
     SWAP_RATIO = 8
     SWAP_HEIGHT = 128
     FEW_CELLS = 32768  # not worth releasing the GIL for

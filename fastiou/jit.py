@@ -16,7 +16,7 @@ bit, and its dtype follows the same rule, unless the caller is compiled with `fa
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastiou import _numba  # noqa: F401  (first, for its advice where Numba is missing)
 
@@ -63,10 +63,8 @@ def _function_for(name: str) -> Callable[[Any, Any], float]:
     return numba.njit(error_model="numpy", forceinline=True)(function)
 
 
-_FUNCTIONS = {name: _function_for(name) for name in KINDS}
+globals().update({name: _function_for(name) for name in KINDS})
 
+if TYPE_CHECKING:
 
-def __getattr__(name: str) -> Callable[[Any, Any], float]:
-    if name not in _FUNCTIONS:
-        raise AttributeError(f"fastiou.jit has no measure {name!r}; it has {', '.join(_FUNCTIONS)}")
-    return _FUNCTIONS[name]
+    def __getattr__(name: str) -> Callable[[Any, Any], float]: ...

@@ -83,19 +83,26 @@ cdef bint all_sound(const void* corners, Py_ssize_t count) noexcept nogil:
     return True
 
 
+cdef inline void gather_any(const char* data, Py_ssize_t row_step, Py_ssize_t column_step, Py_ssize_t start,
+                            Py_ssize_t stop, real* out) noexcept nogil:
+    for i in range(start, stop):
+        for column in range(4):
+            out[4 * i + column] = (<const real*>(data + i * row_step + column * column_step))[0]
+
+
 cdef inline void gather_rows(const char* data, Py_ssize_t row_step, Py_ssize_t column_step, Py_ssize_t count,
                              sink out) noexcept nogil:
     if column_step == sizeof(real):
         for i in range(count):
             memcpy(out + 4 * i, data + i * row_step, 4 * sizeof(real))
     elif row_step == sizeof(real):
-        for i in range(count):
-            for column in range(4):
-                out[4 * i + column] = (<const real*>(data + column * column_step))[i]
+        for four in range(count // 4):  # see `unpack`
+            for i in range(4 * four, 4 * four + 4):
+                for column in range(4):
+                    out[4 * i + column] = (<const real*>(data + column * column_step))[i]
+        gather_any(data, row_step, column_step, count - count % 4, count, out)
     else:
-        for i in range(count):
-            for column in range(4):
-                out[4 * i + column] = (<const real*>(data + i * row_step + column * column_step))[0]
+        gather_any(data, row_step, column_step, 0, count, out)
 
 
 cdef Py_ssize_t read_rows(const char* data, Py_ssize_t row_step, Py_ssize_t column_step, Py_ssize_t count,

@@ -81,6 +81,6 @@ def postprocess(
         order = _columns.best_of(values, before)
         keep = Candidates(kernels, corners, None if class_agnostic else classes, order).suppress(criterion, after)[0]
         kept = kernels.convert(corners.take(keep, 0), XYXY, inputs.fmt)
-        return inputs.outputs(Detections, kept, values[keep], classes[keep], rows[keep])
+        return inputs.outputs(Detections, kept, values.take(keep), classes.take(keep), rows.take(keep))
 
     return one_image(admitted, table) if len(shape) == 2 else list(map(one_image, admitted, table))
