@@ -11,6 +11,7 @@ import peers
 import scenes
 from race import OURS, Case, race
 from test_matching import detr_batch
+from test_overlap import two_sets
 
 # name: (how the boxes arrive, options, the allowed cost on large matrices)
 DOORS = {
@@ -31,10 +32,6 @@ MATRIX_DOORS = {
 
 def pairwise(kind, door, options, a, b):
     return partial(fastiou.pairwise, door(a), door(b), kind, **options)
-
-
-def two_sets(height, width):
-    return scenes.boxes(height, 1), scenes.boxes(width, 2)
 
 
 test_matrix_doors = race(

@@ -8,7 +8,7 @@ from fastiou._candidates import read_candidates, read_criterion
 from fastiou._inputs import Inputs
 from race import FLOOR, OURS, Case, race
 from rivals import allocate_and_fill
-from test_doors import two_sets
+from test_overlap import two_sets
 
 TABLE = "Our own choices"
 

@@ -56,7 +56,7 @@ class TensorInputs:
         return torch.float32 if max(widths) <= 4 else torch.float64
 
     def tensor(self, value: Any, name: str) -> Tensor:
-        """Any array-like, on the device."""
+        """Any array-like as a tensor. `placed` then gives it the working device and dtype."""
         held = [value] if isinstance(value, Tensor) else _tensors.tensors_among(value)
         if held:
             tensor = _stacked(value, name, held[0])
