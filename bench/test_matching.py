@@ -19,6 +19,17 @@ def frames(count):
     return tracks, np.random.default_rng(0).permutation(scenes.jittered(tracks, 1, 0.08))
 
 
+def queue(count):
+    """Each box overlaps the next few, so all of them compete in one chain."""
+    tracks = np.arange(count)[:, None] * [3.0, 0, 3, 0] + [0, 0, 10, 10]
+    return tracks, tracks + np.array([2, 0, 2, 0])
+
+
+def crowd(count):
+    """Unrelated boxes, so dense that nearly all of them are connected."""
+    return tuple(scenes.boxes(count, seed, np.float64, 20 * count**0.5, (40, 60)) for seed in (1, 2))
+
+
 def real_frames():
     (tracks,), (found,) = scenes.images("mot20_01", "gt_")[200:202]
     return tracks.astype(float), found.astype(float)

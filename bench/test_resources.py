@@ -14,7 +14,7 @@ import fastiou
 import scenes
 from fastiou import _cython
 from test_assignment import ASSIGNERS
-from test_matching import frames
+from test_matching import crowd, frames, queue
 from test_overlap import scattered
 from test_suppression import hard_scene
 
@@ -68,8 +68,8 @@ def test_instruction_sets(results, build):
 def test_memory(results):
     a, anchors = scenes.boxes(5000), scenes.retinanet_anchors()
     results.note("scratch: `pairwise` 5,000 × 5,000", peak_megabytes(partial(fastiou.pairwise, a, a, "ciou")), " MB", 1)
-    crowd = partial(fastiou.match_anchors, anchors, scenes.ground_truth(10_000))
-    results.note("scratch: `match_anchors`, 201,600 anchors, 10,000 gts", peak_megabytes(crowd), " MB", 64)
+    many_gts = partial(fastiou.match_anchors, anchors, scenes.ground_truth(10_000))
+    results.note("scratch: `match_anchors`, 201,600 anchors, 10,000 gts", peak_megabytes(many_gts), " MB", 64)
     for name, (scene, *_) in ASSIGNERS.items():
         results.note(f"scratch: `{name}`, 700 gts", peak_megabytes(partial(getattr(fastiou, name), *scene(700))), " MB")
 
@@ -85,6 +85,8 @@ def test_memory(results):
         ("soft_nms", scenes.detections, 10_000, None),
         ("overlapping_pairs", partial(scattered, variant="mixed sizes"), 100_000, None),
         ("match_boxes", frames, 2000, None),
+        ("match_boxes, a queue", queue, 16_000, 20),
+        ("match_boxes, one connected crowd", crowd, 16_000, 20),
     ],
 )
 def test_growth(results, quick_time, name, scene, count, limit):

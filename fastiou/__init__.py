@@ -5,7 +5,7 @@ Every function takes array-likes or torch tensors, in the format that `fmt` name
 
 from typing import TYPE_CHECKING
 
-from fastiou import _cython, _threads  # noqa: F401  (first, for its advice where the kernels are not built)
+from fastiou import _cython, _imports  # noqa: F401  (first, for its advice where the kernels are not built)
 
 # isort: split
 from fastiou._machine import TooLargeError
@@ -29,6 +29,8 @@ from fastiou.suppression.fusion import fuse_boxes
 from fastiou.suppression.greedy import Groups, merge_boxes, nms, nms_groups
 from fastiou.suppression.heads import postprocess
 from fastiou.suppression.soft import Rescored, soft_nms
+
+__version__ = "0.2.0"
 
 __all__ = [
     "BACKGROUND",
@@ -90,5 +92,5 @@ else:
 
     def __getattr__(name: str) -> object:
         if name == "jit":  # loaded on first use, because it imports Numba
-            return _threads.load("fastiou.jit")
+            return _imports.load("fastiou.jit")
         raise AttributeError(f"module 'fastiou' has no attribute {name!r}")

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._columns cimport class_ids, column, ranking
+from fastiou._columns cimport column, label_numbers, labels, ranking
 from fastiou._inputs cimport Inputs, option
 
 from fastiou import _columns, _options
@@ -25,7 +25,9 @@ cdef class Candidates:
 
     def __cinit__(self, kernels, corners, classes, order):
         self.kernels, self.corners, self.classes, self.order = kernels, corners, classes, order
-        self.ids, self.class_count = (None, 1) if classes is None else kernels.dense_ids(classes.take(order))
+        self.ids, self.class_count = None, 1
+        if classes is not None:
+            self.ids, self.class_count = kernels.dense_ids(label_numbers(classes).take(order))
 
     cpdef tuple suppress(self, tuple criterion, most=NO_CAP, algorithm=None):
         """The kept indices, and for each rank the rank of the box that took it."""
@@ -41,7 +43,7 @@ cpdef Candidates read_candidates(Inputs inputs, boxes, scores, classes, score_th
     if score_threshold is not None:
         floor = _columns.score_threshold("score_threshold", score_threshold, scores, values)
     if classes is not None:
-        classes = class_ids(inputs, classes, "classes", corners.shape[0], "boxes")
+        classes = labels(inputs, classes, "classes", corners.shape[0], "boxes")
     cdef Candidates found = Candidates.__new__(Candidates, inputs.kernels, corners, classes, ranking(values, floor))
     found.scores, found.floor = values, floor
     return found

@@ -70,6 +70,12 @@ def to_clamped_corners(fmt: Format, row: Row) -> Row:
     return Row(box.a, box.b, raised_to(box.c, box.a), raised_to(box.d, box.b))
 
 
+def area_of_sizes(row: Row) -> real:
+    """Width × height as they were given: a trip through the corners would round them."""
+    zero = like(row.a, 0)
+    return raised_to(row.c, zero) * raised_to(row.d, zero)
+
+
 def bounded(row: Row, low: Row, high: Row) -> Row:
     return Row(
         smaller(larger(row.a, low.a), high.a),

@@ -16,8 +16,11 @@ cdef object KERNELS_32 = _cython.float32, KERNELS_64 = _cython.float64
 
 
 cpdef ndarray column(Inputs inputs, object value, str name, Py_ssize_t count, str owner):
-    """Shape (count,). A single column (count, 1) will do, and so will a lone number for one box."""
-    cdef ndarray array = inputs.array(value, name)
+    return one_each(inputs.array(value, name), name, count, owner)
+
+
+cdef ndarray one_each(ndarray array, str name, Py_ssize_t count, str owner):
+    """Shape (count,). A single column (count, 1) will do, and so will a lone value for one box."""
     if array.ndim == 1 and array.shape[0] == count:
         return array
     shape = (<object>array).shape
@@ -34,8 +37,13 @@ def refuse(str name, array, bad, str requirement):
 
 
 cpdef ndarray class_ids(Inputs inputs, object value, str name, Py_ssize_t count, str owner):
-    """Contiguous int64, from integers or from whole numbers stored as floats."""
-    cdef ndarray array = column(inputs, value, name, count, owner)
+    """Contiguous int64, from integers or from whole numbers stored as floats.
+
+    Always a copy, taken before the checks: kernels index with these, and another thread may rewrite the caller's.
+    """
+    cdef ndarray array = cnp.PyArray_NewCopy(column(inputs, value, name, count, owner), cnp.NPY_CORDER)
+    if cnp.PyArray_ISFLOAT(array) and isinstance(value, (list, tuple)) and (np.abs(array) >= np.array([2.0**53])).any():
+        array = column(inputs, np.array(value, object), name, count, owner)  # one float has rounded the integers
     if cnp.PyArray_ISFLOAT(array):
         whole = (np.floor(array) == array) & (np.abs(array) < np.array([2.0**63]))
         refuse(name, array, ~whole, "hold whole numbers (were scores passed in their place?)")
@@ -44,15 +52,44 @@ cpdef ndarray class_ids(Inputs inputs, object value, str name, Py_ssize_t count,
     return cnp.PyArray_FROM_OTF(array, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
 
 
+cpdef ndarray labels(Inputs inputs, object value, str name, Py_ssize_t count, str owner):
+    """Classes that are only compared: `class_ids`, or a copy of the caller's text."""
+    if type(value) is ndarray and cnp.PyArray_ISNUMBER(<ndarray>value):
+        return class_ids(inputs, value, name, count, owner)
+    cdef ndarray array = inputs.any_array(value, name, None)
+    if array.dtype.kind not in "USTO" or not any([isinstance(label, (str, bytes)) for label in array.flat]):
+        numbers = value if cnp.PyArray_ISFLOAT(array) and isinstance(value, (list, tuple)) else array
+        return class_ids(inputs, numbers if array.size else [], name, count, owner)
+    # NumPy turns the numbers and the NaN in a list of text into text.
+    cdef ndarray given = one_each(np.array(value if isinstance(value, (list, tuple)) else array, object), name, count, owner)
+    for kind in (str, bytes):
+        is_other = np.array([not isinstance(label, kind) for label in given])
+        if not is_other.all():
+            refuse(name, given, is_other, "be all text or all numbers, with none missing")
+    return given if isinstance(value, (list, tuple)) else one_each(array.copy(), name, count, owner)
+
+
+def sort_of_label(ndarray labels):
+    return "numbers" if cnp.PyArray_ISINTEGER(labels) else "text" if isinstance(labels[0], str) else "bytes"
+
+
+cpdef ndarray label_numbers(ndarray labels):
+    """int64 numbers that are equal where the labels are."""
+    if cnp.PyArray_ISINTEGER(labels):
+        return labels
+    cdef dict numbers = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()], np.int64)
+
+
 def label_indices(Inputs inputs, value, str name, Py_ssize_t count, str owner, wanted, classes):
     """Labels that index a table of scores. Only the `wanted` rows are checked and returned."""
-    labels = class_ids(inputs, value, name, count, owner)
-    chosen = labels if wanted is None else labels[wanted]
+    ids = class_ids(inputs, value, name, count, owner)
+    chosen = ids if wanted is None else ids[wanted]
     if len(chosen) > 0 and int(chosen.view(np.uint64).max()) >= classes:
-        bad = (labels < 0) | (labels >= classes)
+        bad = (ids < 0) | (ids >= classes)
         if wanted is not None:
             bad &= np.isin(np.arange(count), wanted)
-        refuse(name, labels, bad, f"lie in [0, {classes}), as there are scores for {classes} classes")
+        refuse(name, ids, bad, f"lie in [0, {classes}), as there are scores for {classes} classes")
     return chosen
 
 
@@ -61,10 +98,10 @@ def mask(Inputs inputs, value, str name, Py_ssize_t count, str owner):
 
 
 def as_flags(ndarray array, str name):
-    """Contiguous booleans, from booleans or from 0 and 1."""
+    """Contiguous booleans, from booleans or from 0 and 1. A copy, as NumPy reads a mask twice to index with it."""
     if not cnp.PyArray_ISBOOL(array):
         refuse(name, array, (array != 0) & (array != 1), "be a mask of booleans, not indices")
-    return np.asarray(array, bool, order="C")
+    return np.asarray(array != 0, order="C")
 
 
 def non_negative(Inputs inputs, value, str name, Py_ssize_t count, str owner):
@@ -100,7 +137,11 @@ cpdef object kernels_for(ndarray array):
 def score_threshold(str name, threshold, given, ndarray scores):
     """The threshold, rounded to the dtype that the caller's scores came in."""
     cdef double value = number(name, threshold)
-    if given is not scores and hasattr(given, "new_tensor") and given.dtype.itemsize < 4 and given.is_floating_point():
+    dtype = getattr(given, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        if dtype.kind == "V":  # the narrow floats of JAX
+            return float(np.array(value).astype(dtype))
+    elif hasattr(given, "new_tensor") and dtype.itemsize < 4 and dtype.is_floating_point:
         return float(given.new_tensor(value, device="cpu"))
     if not cnp.PyArray_ISFLOAT(scores) or scores.itemsize >= 8:
         return value
@@ -116,7 +157,7 @@ cpdef ndarray ranking(ndarray scores, object threshold=None):
         cnp.PyArray_ISINTEGER(scores) and max(int(scores.max(initial=0)), -int(scores.min(initial=0))) > 1 << 53
     ):
         refuse("scores", scores, ~(scores < np.inf) | ((scores == -np.inf) & (threshold is None)), "be finite")
-        order = len(scores) - 1 - np.argsort(np.flip(scores), kind="stable")[::-1]
+        order = len(scores) - 1 - np.argsort(np.flip(scores).copy(), kind="stable")[::-1]
         return order if threshold is None else order[scores[order].astype(object) > threshold]
     cdef ndarray values = cnp.PyArray_GETCONTIGUOUS(floats(scores))
     order = kernels_for(values).ranking(values, threshold)

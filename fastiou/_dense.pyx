@@ -6,19 +6,21 @@ Compiled for the same reason as the door.
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._inputs cimport Inputs, broadcast_shape, option
+from fastiou._cython.entry cimport Entry
+from fastiou._inputs cimport Inputs, broadcast_shape, entry_for, option
 
 import math
 import sys
 
 import numpy as np
 
-from fastiou import _cython, _inputs, _machine, _options, _threads
+from fastiou import _cython, _inputs, _machine, _options, _imports, _threads
 
 cnp.import_array()
 
 cdef dict KINDS = _options.KINDS, USES_NUMBA = _options.USES_NUMBA, MAY_SWAP = _options.MAY_SWAP
 cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
+cdef object DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
 cdef double SERIAL_WORK = 2 * _threads.WORK_PER_THREAD, WORK_PER_SLICE = _threads.WORK_PER_SLICE
 cdef Py_ssize_t BAND, TILE, BLOCK = _cython.float32.block_size
 BAND, TILE = _cython.float32.UNIT_SHAPE
@@ -35,7 +37,7 @@ cdef enum:
 
 
 cdef object numba_backend():
-    return _threads.load("fastiou._numba.backend")
+    return _imports.load("fastiou._numba.backend")
 
 
 cdef double work_of(tuple kind, ndarray example, double pairs, double boxes) except -1:
@@ -135,10 +137,37 @@ cdef inline ndarray transposed(ndarray matrices):
     return cnp.PyArray_SwapAxes(matrices, matrices.ndim - 1, matrices.ndim - 2)
 
 
+cdef inline bint is_few_rows(boxes, int typenum) noexcept:
+    return (type(boxes) is ndarray and cnp.PyArray_TYPE(<ndarray>boxes) == typenum and (<ndarray>boxes).ndim == 2
+            and (<ndarray>boxes).shape[1] == 4 and 0 < (<ndarray>boxes).shape[0] < SWAP_HEIGHT
+            and cnp.PyArray_ISCARRAY_RO(<ndarray>boxes))
+
+
+cdef object small_matrix(tuple kind, boxes_a, boxes_b):
+    """The usual small call, or None for any other. No other thread can run meanwhile, so it needs no views."""
+    cdef int typenum = cnp.NPY_FLOAT32 if is_few_rows(boxes_a, cnp.NPY_FLOAT32) else cnp.NPY_FLOAT64
+    if not (is_few_rows(boxes_a, typenum) and is_few_rows(boxes_b, typenum)):
+        return None
+    cdef const Entry* entry = entry_for(typenum == cnp.NPY_FLOAT32)
+    cdef const void* a = cnp.PyArray_DATA(<ndarray>boxes_a)
+    cdef const void* b = cnp.PyArray_DATA(<ndarray>boxes_b)
+    cdef cnp.npy_intp[2] shape = [(<ndarray>boxes_a).shape[0], (<ndarray>boxes_b).shape[0]]
+    if not (entry.all_sound(a, shape[0]) and entry.all_sound(b, shape[1])):
+        return None
+    cdef ndarray result = cnp.PyArray_SimpleNew(2, shape, typenum)
+    entry.fill_matrix(kind[0], kind[4] is True, a, shape[0], b, shape[1], cnp.PyArray_DATA(result))
+    return result
+
+
 def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers, /):
+    cdef tuple chosen = <tuple>option("kind", kind, KINDS)
+    if (fmt is DEFAULT_FMT and inverted is DEFAULT_INVERTED and order is DEFAULT_ORDER and out is None
+            and backend is DEFAULT_BACKEND and workers is None):
+        matrix = small_matrix(chosen, boxes_a, boxes_b)
+        if matrix is not None:
+            return matrix
     cdef Inputs inputs = Inputs.__new__(Inputs)
     inputs.configure(fmt, inverted)
-    cdef tuple chosen = <tuple>option("kind", kind, KINDS)
     cdef bint any_order = order is DEFAULT_ORDER or option("order", order, MAY_SWAP)
     cdef bint on_numba = backend is not DEFAULT_BACKEND and option("backend", backend, USES_NUMBA)
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")

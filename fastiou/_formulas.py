@@ -30,6 +30,12 @@ def box_of(x1: real, y1: real, x2: real, y2: real, angled: flag) -> Box:
     return Box(x1, y1, x2, y2, width * height, aspect_angle(width, height) if angled else like(x1, 0), False)
 
 
+def is_distorted(low: real, high: real, new_low: real, new_high: real) -> flag:
+    """Whether rounding has changed a side, or moved it, by over 1% of its length."""
+    allowed, low_error, high_error = like(low, 0.01) * abs(high - low), new_low - low, new_high - high
+    return (allowed > 0) & (larger(larger(abs(low_error), abs(high_error)), abs(high_error - low_error)) > allowed)
+
+
 def hull_width(a: Box, b: Box) -> real:
     return larger(b.x2, a.x2) - smaller(b.x1, a.x1)
 
@@ -145,12 +151,17 @@ def tempered_diou(a: Box, b: Box, beta: real) -> real:
 
 
 def ordered(corners: Row) -> Row:
-    """A prediction with its corners put in order, as the GIoU paper does."""
+    """A prediction with its corners put in order, as the GIoU paper does.
+
+    Equal corners count as in order. A minimum and a maximum would share the gradient, and the box never open.
+    """
+    swap_x: flag = corners.c < corners.a
+    swap_y: flag = corners.d < corners.b
     return Row(
-        smaller(corners.a, corners.c),
-        smaller(corners.b, corners.d),
-        larger(corners.a, corners.c),
-        larger(corners.b, corners.d),
+        where(swap_x, corners.c, corners.a),
+        where(swap_y, corners.d, corners.b),
+        where(swap_x, corners.a, corners.c),
+        where(swap_y, corners.b, corners.d),
     )
 
 
@@ -237,13 +248,13 @@ def measure_gradient(slopes: Slopes, a: Box, b: Box) -> Row:
 
 def before_ordering(gradient: Row, corners: Row) -> Row:
     """Carry a gradient by `ordered(corners)` back to `corners`."""
-    kept_x, swapped_x = lead(corners.c, corners.a), lead(corners.a, corners.c)
-    kept_y, swapped_y = lead(corners.d, corners.b), lead(corners.b, corners.d)
+    swap_x: flag = corners.c < corners.a
+    swap_y: flag = corners.d < corners.b
     return Row(
-        kept_x * gradient.a + swapped_x * gradient.c,
-        kept_y * gradient.b + swapped_y * gradient.d,
-        kept_x * gradient.c + swapped_x * gradient.a,
-        kept_y * gradient.d + swapped_y * gradient.b,
+        where(swap_x, gradient.c, gradient.a),
+        where(swap_y, gradient.d, gradient.b),
+        where(swap_x, gradient.a, gradient.c),
+        where(swap_y, gradient.b, gradient.d),
     )
 
 

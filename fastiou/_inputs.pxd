@@ -10,6 +10,7 @@ cdef inline object option(str name, object value, dict table):
 
 
 cdef object checked_option(str name, object value, dict table)
+cdef const Entry* entry_for(bint single) noexcept
 cpdef tuple broadcast_shape(tuple first, tuple second, str first_name, str second_name)
 
 
@@ -23,14 +24,19 @@ cdef class Inputs:
     cdef readonly bint clamp
     cdef bint off_cpu
     cdef int precision
+    cdef list followers  # boxes that follow the other side into float32, if that does them no harm
 
     cdef int configure(self, object fmt, object inverted) except -1
     cdef inline bint is_single(self) noexcept:
         return self.precision & 1
     cdef const Entry* entry(self) noexcept
-    cdef object without_tensors(self, object value, str name)
-    cpdef ndarray array(self, object value, str name)
-    cpdef object admit(self, object value, str name, int width=*)
+    cdef object from_tensor(self, object tensor, str name, object layout)
+    cdef object unwrapped(self, object value, str name, object layout)
+    cdef ndarray any_array(self, object value, str name, object layout)
+    cpdef ndarray array(self, object value, str name, object layout=*)
+    cpdef object admit(self, object value, str name)
+    cpdef ndarray admit_rows(self, object value, str name, int width, object layout=*)
+    cdef int settle_followers(self) except -1
     cpdef object one_set(self, object boxes, str name)
     cdef ndarray cast(self, ndarray array)
     cdef ndarray read(self, object boxes, str name, object policy, object fmt)

@@ -11,16 +11,23 @@ import sys
 
 import numpy as np
 
-from fastiou import _cython, _machine, _messages, _options, _tensors
+from fastiou import _cython, _machine, _messages, _named_fields, _options, _tensors
+from fastiou._nested import holds_only
 
 cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    ndarray PyArray_View(ndarray, void* dtype, void* subtype)
 
 cdef dict FORMATS = _options.FORMATS, CLAMPS = _options.CLAMPS, MODULES = sys.modules
 cdef object XYXY = _options.XYXY, DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
 cdef object KERNELS_32 = _cython.float32, KERNELS_64 = _cython.float64
 cdef const Entry* ENTRY_32 = <const Entry*>PyCapsule_GetPointer(KERNELS_32.entry, NULL)
 cdef const Entry* ENTRY_64 = <const Entry*>PyCapsule_GetPointer(KERNELS_64.entry, NULL)
+cdef frozenset PLAIN_TYPES = frozenset([float, int, bool, str, ndarray, *np.sctypeDict.values()]) - {np.void}
+cdef tuple COMPLEX_TYPES = (complex, np.complexfloating)
 cdef object NEW_TUPLE = tuple.__new__
+cdef int CAST_TO_C_ARRAY = cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
 cdef object STRICT, CLAMP, PREDICTED, UNCHECKED
 STRICT, CLAMP, PREDICTED, UNCHECKED = map(int, _cython.float32.Policy)
 
@@ -30,6 +37,7 @@ cdef enum:
 
 cdef enum:
     FEW_ROWS = 16384  # not worth releasing the GIL for
+    SURELY_FEW = 1 << 21  # numbers that any process has the memory for
 
 
 cdef object checked_option(str name, object value, dict table):
@@ -43,9 +51,46 @@ cpdef tuple broadcast_shape(tuple first, tuple second, str first_name, str secon
         raise ValueError(_messages.no_broadcast(first_name, first, second_name, second)) from None
 
 
+cdef const Entry* entry_for(bint single) noexcept:
+    return ENTRY_32 if single else ENTRY_64
+
+
 cdef bint is_tensor(value) except -1:
     torch = MODULES.get("torch")
     return torch is not None and isinstance(value, getattr(torch, "Tensor", ()))
+
+
+cdef ndarray from_objects(ndarray objects, str name):
+    """float64, unless that would merge whole numbers which an integer dtype keeps apart."""
+    try:
+        array = objects.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for float64") from None
+    if 2.0 ** 53 <= np.abs(array).max(initial=0) <= 2.0 ** 64:
+        wholes = [int(number) for number in objects.flat]
+        for dtype in (np.int64, np.uint64):
+            if wholes == list(objects.flat) and np.iinfo(dtype).min <= min(wholes) <= max(wholes) <= np.iinfo(dtype).max:
+                return np.array(wholes, dtype).reshape(array.shape)
+    return array
+
+
+cpdef Py_ssize_t first_distorted_by_float32(ndarray boxes, fmt) except -2:
+    """The flat index of the first row in which float32 would change a side by over 1%, or -1."""
+    return KERNELS_64.first_distorted(cnp.PyArray_FROM_OTF(boxes, cnp.NPY_FLOAT64, CAST_TO_C_ARRAY), fmt)
+
+
+cdef int refuse_distortion(ndarray given, ndarray narrowed, fmt, str name) except -1:
+    """Beyond 2^53, not even float64 holds every integer."""
+    if not KERNELS_64.exceeds(cnp.PyArray_GETCONTIGUOUS(narrowed), 2.0 ** 53):
+        return 0
+    exact = given.reshape(-1, 2, 2).astype(object)
+    corners = KERNELS_64.read_corners(narrowed, fmt, UNCHECKED).reshape(-1, 2, 2)
+    sides = exact[:, 1] if fmt.sized else exact[:, 1] - exact[:, 0] + int(fmt.inclusive)
+    kept = (corners[:, 1] - corners[:, 0])[:, ::-1 if fmt.y_first else 1]
+    distorted = np.flatnonzero((abs(kept - sides) > abs(sides) / 100).any(axis=1))
+    if len(distorted) > 0:
+        raise ValueError(_messages.distorted(name, given, distorted[0], "float64", "Subtract an origin first."))
+    return 0
 
 
 cdef class Prepared:
@@ -63,7 +108,9 @@ cdef class Inputs:
 
     cdef int configure(self, object fmt, object inverted) except -1:
         # Literals are interned, so the defaults are recognised without a look-up.
-        self.fmt = XYXY if fmt is DEFAULT_FMT else option("fmt", fmt, FORMATS)
+        self.fmt = XYXY if fmt is DEFAULT_FMT else FORMATS.get(fmt) if type(fmt) is str else None
+        if self.fmt is None:
+            self.fmt = _options.read_format("fmt", fmt)
         self.clamp = inverted is not DEFAULT_INVERTED and option("inverted", inverted, CLAMPS)
         return 0
 
@@ -76,71 +123,113 @@ cdef class Inputs:
         return KERNELS_32 if self.is_single() else KERNELS_64
 
     cdef const Entry* entry(self) noexcept:
-        return ENTRY_32 if self.is_single() else ENTRY_64
+        return entry_for(self.is_single())
 
-    cdef object without_tensors(self, object value, str name):
-        """Tensors become arrays, in nested lists too. The first one decides where the results go."""
-        if isinstance(value, (list, tuple)):
-            return [self.without_tensors(part, name) for part in value] if _tensors.tensors_among(value) else value
-        if not is_tensor(value):
-            return value
+    cdef object from_tensor(self, object tensor, str name, object layout):
+        """The first tensor that is not on the CPU decides where the results go."""
+        _tensors.refuse_recording(name)
+        if type(tensor) is not MODULES["torch"].Tensor:
+            _named_fields.check_format_tag(tensor, name, layout)
         if not self.off_cpu:
-            self.device, self.off_cpu = value.device, not value.is_cpu
-        if value.dtype.itemsize < 4 and value.dtype.is_floating_point:  # NumPy lacks bfloat16
-            value = value.detach().float()
-        if MODULES["torch"].jit.is_tracing():
-            raise TypeError(f"{name} is being traced, and torch.jit.trace would record this result as a constant")
+            self.device, self.off_cpu = tensor.device, not tensor.is_cpu
+        if tensor.dtype.itemsize < 4 and tensor.dtype.is_floating_point:  # NumPy lacks bfloat16
+            tensor = tensor.detach().float()
         try:
-            return value.numpy(force=True)
+            return tensor.numpy(force=True)
         except RuntimeError as error:
             raise TypeError(f"{name} has no values to read; call this outside torch.func transforms") from error
 
-    cpdef ndarray array(self, object value, str name):
-        """Any array-like of real numbers or booleans, as it is."""
-        cdef ndarray array
-        if type(value) is ndarray:
-            array = <ndarray>value
-        else:
-            if isinstance(value, ndarray) and np.ma.is_masked(value):
-                raise ValueError(f"{name} has masked entries; drop or fill them first")
-            value = self.without_tensors(value, name)
+    cdef object unwrapped(self, object value, str name, object layout):
+        """Something that `np.asarray` reads rightly. It would drop masks and column names, in nested lists too."""
+        if type(value) is list or type(value) is tuple:
+            if holds_only(value, PLAIN_TYPES):
+                return value
+            return [self.unwrapped(part, name, layout) for part in value]
+        if type(value) in PLAIN_TYPES:
+            return value
+        if is_tensor(value):
+            return self.from_tensor(value, name, layout)
+        if isinstance(value, ndarray) and np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked entries; drop or fill them first")
+        names = None if layout is None else _named_fields.column_names(value)
+        if names is None:
+            # The containers of supervision and ultralytics, and of detectron2 and mmdet.
+            for attribute in () if hasattr(value, "dtypes") else ("xyxy", "tensor"):
+                if hasattr(value, attribute):
+                    raise TypeError(_messages.container(name, value, attribute))
+            return self.unwrapped(list(value), name, layout) if isinstance(value, (list, tuple)) else value
+        order = _named_fields.field_order(names, name, layout)
+        if isinstance(value, tuple):
+            return self.unwrapped([value[place] for place in order], name, None)
+        array = np.asarray(value)
+        if array.dtype.names:
+            return np.stack([array[names[place]] for place in order], axis=-1)
+        return array if order == sorted(order) else array.take(order, axis=-1)
+
+    cdef ndarray any_array(self, object value, str name, object layout):
+        """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
+        if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
+            if type(value) is ndarray:
+                value = value.view(np.recarray) if value.dtype.names else value
+            value = self.unwrapped(value, name, layout)
             try:
-                array = np.asarray(value)
+                value = np.asarray(value)
             except ValueError as error:
                 raise ValueError(_messages.ragged(name)) from error
+        cdef ndarray array = PyArray_View(value, NULL, NULL)
+        if cnp.PyArray_SIZE(array) > SURELY_FEW and 0 in (<object>array).strides:
+            _machine.require_memory(8 * array.size, f"A copy of {name}, which is a broadcast view,", "Work in parts.")
+        return array
+
+    cpdef ndarray array(self, object value, str name, object layout=None):
+        """Any array-like of real numbers or booleans. `layout` is the format or the fields that its names must fit."""
+        cdef ndarray array = self.any_array(value, name, layout)
         if cnp.PyArray_ISINTEGER(array) or cnp.PyArray_ISFLOAT(array) or cnp.PyArray_ISBOOL(array):
             return array
-        # Data frames with nullable columns, and database rows, arrive as objects.
-        if cnp.PyArray_ISOBJECT(array) and all([
-            issubclass(kind, numbers.Number) and not issubclass(kind, (complex, np.complexfloating))
-            for kind in set(map(type, array.flat))
-        ]):
-            try:
-                return array.astype(np.float64)
-            except OverflowError:
-                raise ValueError(f"{name} holds a number too large for float64") from None
+        if cnp.PyArray_ISOBJECT(array):  # as from nullable columns, database rows, or a column of lists
+            kinds = set(map(type, array.flat))
+            if all([issubclass(kind, numbers.Number) and not issubclass(kind, COMPLEX_TYPES) for kind in kinds]):
+                return from_objects(array, name)
+            if array.ndim == 1 and all([issubclass(kind, (list, tuple, ndarray)) for kind in kinds]):
+                rows = self.any_array(array.tolist(), name, layout)
+                if rows.ndim > 1:
+                    return self.array(rows, name, layout)
+        elif np.can_cast(array.dtype, np.float32):  # the narrow floats of JAX, such as bfloat16
+            return array.astype(np.float32)
         raise TypeError(_messages.not_numbers(name, value, array))
 
-    cpdef object admit(self, object value, str name, int width=4):
-        """Rows of `width` numbers (any shape for 0), which have a say in the working dtype."""
-        if type(value) is not ndarray and isinstance(value, Prepared) and width == 4:
-            self.admit(value._boxes, name)
+    cpdef object admit(self, object value, str name):
+        """Boxes in the call's format, which have a say in the working dtype."""
+        if type(value) is not ndarray and isinstance(value, Prepared):
+            self.admit_rows(value._boxes, name, 4)
             return value
-        cdef ndarray array = self.array(value, name)
-        cdef int say = NO_SAY
+        return self.admit_rows(value, name, 4, self.fmt)
+
+    cpdef ndarray admit_rows(self, object value, str name, int width, object layout=None):
+        """Rows of `width` numbers (any shape for 0), which have a say in the working dtype."""
+        cdef ndarray array = self.array(value, name, layout)
         cdef bint empty = cnp.PyArray_SIZE(array) == 0
-        if cnp.PyArray_ISFLOAT(array):
-            if array is value or is_tensor(value) or _tensors.has_own_dtype(value):
-                say = (SINGLE if cnp.PyArray_ITEMSIZE(array) <= 4 else DOUBLE) - 2 * empty
-                self.precision = max(self.precision, say)
-        elif cnp.PyArray_ISBOOL(array):
+        if cnp.PyArray_ISBOOL(array):
             raise TypeError(_messages.booleans(name))
-        if width == 0 or (array.ndim > 1 and array.shape[array.ndim - 1] == width):
-            return array
-        shape = (<object>array).shape
-        if shape in ((width,), (0,), (0, 0)):
-            return array.reshape(0 if empty else 1, width)
-        raise ValueError(_messages.wrong_width(name, shape, width))
+        if width > 0 and (array.ndim < 2 or array.shape[array.ndim - 1] != width):
+            shape = (<object>array).shape
+            if shape not in ((width,), (0,), (0, 0)):
+                raise ValueError(_messages.wrong_width(name, shape, width))
+            array = array.reshape(0 if empty else 1, width)
+        if cnp.PyArray_ISFLOAT(array) and (type(value) is ndarray or is_tensor(value) or _tensors.has_own_dtype(value)):
+            self.precision = max(self.precision, (SINGLE if cnp.PyArray_ITEMSIZE(array) <= 4 else DOUBLE) - 2 * empty)
+        elif layout is self.fmt and cnp.PyArray_ITEMSIZE(array) > 2:
+            self.followers = [array] if self.followers is None else [array, *self.followers]
+        if self.followers is not None and self.is_single():
+            self.settle_followers()
+        return array
+
+    cdef int settle_followers(self) except -1:
+        for boxes in self.followers:
+            if first_distorted_by_float32(boxes, self.fmt) >= 0:
+                self.precision = DOUBLE
+        self.followers = None
+        return 0
 
     cdef ndarray cast(self, ndarray array):
         cdef int typenum = cnp.NPY_FLOAT32 if self.is_single() else cnp.NPY_FLOAT64
@@ -156,6 +245,8 @@ cdef class Inputs:
             return boxes._corners(self.dtype)
         cdef ndarray array = self.cast(<ndarray>boxes)
         cdef Py_ssize_t count = cnp.PyArray_SIZE(array) // 4
+        if array is not boxes and name and cnp.PyArray_ISINTEGER(<ndarray>boxes) and not self.is_single():
+            refuse_distortion(<ndarray>boxes, array, fmt, name)
         if fmt is XYXY and count < FEW_ROWS and cnp.PyArray_IS_C_CONTIGUOUS(array):
             if self.entry().all_sound(cnp.PyArray_DATA(array), count):
                 return array
@@ -167,6 +258,12 @@ cdef class Inputs:
     cpdef ndarray corners(self, object boxes, str name):
         """Admitted boxes as checked, C-contiguous corners: the caller's own array, if it is that already."""
         return self.read(boxes, name, CLAMP if self.clamp else STRICT, self.fmt)
+
+    def areas(self, boxes, corners):
+        """Of admitted boxes and their `corners`. Where the format has sizes, their product is exact to the caller."""
+        if self.fmt.sized and type(boxes) is ndarray:
+            return self.kernels.area(self.numbers(boxes), True)
+        return self.kernels.area(corners)
 
     def predictions(self, boxes):
         """Like `corners`, but negative sides are clamped and nothing is refused."""
@@ -196,8 +293,14 @@ cdef class Inputs:
         """A result as the caller gets it: a tensor on the inputs' device, if there was a tensor."""
         if self.device is None:
             return array
-        tensor = MODULES["torch"].from_numpy(array if type(array) is ndarray else np.asarray(array))
-        return tensor.to(self.device) if self.off_cpu else tensor
+        cdef ndarray values = array if type(array) is ndarray else np.asarray(array)
+        if not cnp.PyArray_ISNUMBER(values):  # labels that are text
+            return values
+        tensor = MODULES["torch"].from_numpy(values)
+        if not self.off_cpu:
+            return tensor
+        narrow = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT64 and _tensors.lacks_float64(self.device)
+        return (tensor.float() if narrow else tensor).to(self.device)
 
     cdef object record(self, object record, tuple arrays):
         return NEW_TUPLE(record, arrays if self.device is None else [self.output(part) for part in arrays])

@@ -3,8 +3,11 @@
 import functools
 import math
 import os
+from typing import NamedTuple
 
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+
+from fastiou._imports import load
 
 # Fastest first. NumPy reports a feature only where the operating system saves its registers.
 _REQUIRED_FEATURES = {
@@ -12,11 +15,22 @@ _REQUIRED_FEATURES = {
     "avx2": ("AVX2",),
     "baseline": (),
 }
-_ALWAYS_FITS = 1 << 24  # bytes
+ALWAYS_FITS = 1 << 24  # bytes. Smaller jobs do not pay for asking.
 
 
 class TooLargeError(MemoryError, ValueError):
     """The arguments ask for more memory than there is."""
+
+
+class MemoryBudget(NamedTuple):
+    """In bytes."""
+
+    limit: int
+    held: int
+
+    @property
+    def free(self) -> int:
+        return self.limit - self.held
 
 
 def supported_instruction_sets() -> list[str]:
@@ -24,48 +38,37 @@ def supported_instruction_sets() -> list[str]:
     return [name for name, needs in _REQUIRED_FEATURES.items() if all(map(features.get, needs))]
 
 
-def _container_limit(*files: str) -> list[int]:
-    """The numbers in a control group's limit files. Empty where there is no limit."""
-    words = []
-    try:
-        for name in files:
-            with open(f"/sys/fs/cgroup/{name}") as file:
-                words += file.read().split()
-    except OSError:
-        return []
-    return [int(word) for word in words] if all(map(str.isdigit, words)) else []
-
-
 @functools.cache
 def _core_quota() -> float:
-    quota = _container_limit("cpu.max") or _container_limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return math.ceil(quota[0] / quota[1]) if quota else math.inf
+    return load("proclimits").get_cpu_limit() or math.inf
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(min(cores, _core_quota()))
+    return math.ceil(min(cores, _core_quota()))
 
 
 @functools.cache
 def _installed_memory() -> int:
-    limits = _container_limit("memory.max") or _container_limit("memory/memory.limit_in_bytes")
-    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
+    budget = load("proclimits").get_memory_budget()
+    return budget.limit if budget else load("psutil").virtual_memory().total
 
 
-def usable_memory() -> int:
-    """In bytes."""
-    if os.name == "nt":  # Windows does not overcommit, so there the allocation itself fails at once
-        return 1 << 47
-    import resource
-
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return _installed_memory() if cap == resource.RLIM_INFINITY else min(cap, _installed_memory())
+def memory_budget() -> MemoryBudget:
+    """The limit that leaves the least room: on memory itself, or on the address space (`ulimit -v`)."""
+    held = load("psutil").Process().memory_info()
+    budgets = [MemoryBudget(_installed_memory(), held.rss)]
+    if os.name == "posix":
+        resource = load("resource")
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            budgets.append(MemoryBudget(cap, held.vms))
+    return min(budgets, key=lambda budget: budget.free)
 
 
 def require_memory(size: int, what: str, advice: str) -> None:
-    """Refuse now what the kernel would otherwise grant, and later kill the process for."""
-    if size > _ALWAYS_FITS and size > usable_memory():
+    """Refuse now what the system would otherwise grant, and later kill the process for."""
+    if size > ALWAYS_FITS and size > (budget := memory_budget()).free:
         raise TooLargeError(
-            f"{what} needs {size / 1e9:,.1f} GB, and this process may use {usable_memory() / 1e9:,.1f} GB. {advice}"
+            f"{what} needs {size / 1e9:,.1f} GB, and this process may use {budget.limit / 1e9:,.1f} GB, "
+            f"of which it holds {budget.held / 1e9:,.1f} GB. {advice}"
         )

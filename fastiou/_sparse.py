@@ -1,5 +1,6 @@
 """Sparse pairs for `overlapping_pairs` and `match_boxes`: when to sort, and how much memory to take."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastiou import _machine
@@ -9,22 +10,27 @@ from fastiou._types import Array
 SORT_FROM = 200  # with fewer boxes on either side, measuring every pair is as fast as sorting
 EXPECTED_PAIRS_PER_BOX = 16
 BYTES_PER_PAIR = 48  # two copies while sorting, each of two indices and a value
+BYTES_PER_EDGE = 16  # a column and a gain
 
 
-def index_for(kernels: Any, kind: Kind, corners: Array, partners: int) -> Any:
-    sort = len(corners) >= SORT_FROM <= partners
-    return kernels.Index(corners, kind.angled, kernels.spatial_order(corners) if sort else None)
+def index_for(
+    kernels: Any, kind: Kind, corners: Array, partners: int, classes: Array | None = None, class_count: int = 1
+) -> Any:
+    """With classes, those of one class lie together."""
+    sort = classes is not None or len(corners) >= SORT_FROM <= partners
+    return kernels.Index(corners, kind.angled, kernels.spatial_order(corners, classes, class_count) if sort else None)
 
 
-def find_pairs(kernels: Any, kind: Kind, boxes: Any, others: Any, threshold: float, join: int = 0) -> list[Array]:
-    """(rows, cols, values) above the threshold between two indexes, in no particular order."""
-    possible = boxes.count * others.count
-    capacity = min(possible, EXPECTED_PAIRS_PER_BOX * max(boxes.count, others.count))
-    most = possible if possible < 1 << 20 else _machine.usable_memory() // BYTES_PER_PAIR
-    count, *pairs = kernels.find_pairs(kind, boxes, others, threshold, join, capacity, most)
+def listed(search: Callable[[int, int], Any], height: int, width: int, bytes_each: int, advice: str) -> list[Array]:
+    """The arrays of `search(capacity, most)`, which returns how many pairs there are and as many as fit."""
+    capacity = min(height * width, EXPECTED_PAIRS_PER_BOX * max(height, width))
+    count, *pairs = search(capacity, _machine.ALWAYS_FITS // bytes_each + capacity)
     if count > capacity:  # that pass only counted, so nothing large was allocated
-        _machine.require_memory(
-            count * BYTES_PER_PAIR, f"Holding {count:,} or more pairs", "Raise the threshold, or use best_match."
-        )
-        count, *pairs = kernels.find_pairs(kind, boxes, others, threshold, join, count + 1, most)
+        if count * bytes_each > _machine.ALWAYS_FITS:
+            count = search(0, _machine.memory_budget().free // bytes_each)[0]
+        _machine.require_memory(count * bytes_each, f"Holding {count:,} or more pairs", advice)
+        capacity = count + 1
+        count, *pairs = search(capacity, count)
+        if count >= capacity:
+            raise ValueError("the boxes changed during the call; is another thread writing to them?")
     return pairs

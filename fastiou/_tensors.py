@@ -5,9 +5,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from fastiou import _threads
+from fastiou import _imports
+from fastiou._nested import holds_instance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+OLDEST_TORCH = (2, 4)
+_version_checked = False
 
 
 def tensors_among(*values: Any) -> list[Any]:
@@ -25,10 +29,12 @@ def tensors_among(*values: Any) -> list[Any]:
 
 
 def _holds(value: Any, tensor_type: type) -> bool:
-    """Only the first of nested lists is searched, so that a long list of numbers costs little."""
-    if any(issubclass(kind, tensor_type) for kind in {type(item) for item in value}):
-        return True
-    return len(value) > 0 and isinstance(value[0], (list, tuple)) and _holds(value[0], tensor_type)
+    if not is_compiling():
+        return holds_instance(value, tensor_type)
+    return any(
+        isinstance(item, tensor_type) or (isinstance(item, (list, tuple)) and _holds(item, tensor_type))
+        for item in value
+    )
 
 
 def has_own_dtype(value: Any) -> bool:
@@ -37,18 +43,65 @@ def has_own_dtype(value: Any) -> bool:
         if len(value) == 0:
             return False
         value = value[0]
-    return hasattr(value, "__len__")
+    return not isinstance(value, (float, int)) and hasattr(value, "__len__")
+
+
+def require_supported_torch() -> None:
+    version = sys.modules["torch"].__version__
+    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_TORCH:
+        raise RuntimeError(
+            f"fastiou needs torch {OLDEST_TORCH[0]}.{OLDEST_TORCH[1]} or later for tensors; this is {version}. "
+            "Upgrade torch, or pass NumPy arrays."
+        )
+
+
+def is_recorded() -> bool:
+    """Whether `torch.jit.trace`, `make_fx` or `torch.export` is writing down each tensor operation."""
+    global _version_checked
+    if not _version_checked:
+        require_supported_torch()
+        _version_checked = True
+    # torch has no public test for `make_fx`. These are the two that its own `get_proxy_mode` rests on.
+    core = sys.modules["torch"]._C
+    return (
+        core._is_tracing()
+        or core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY) is not None
+        or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch)
+    )
+
+
+def refuse_recording(name: str) -> None:
+    if not is_compiling() and is_recorded():
+        raise TypeError(
+            f"{name} is being traced, and the trace would record this result as a constant. "
+            "Call this function outside the traced code."
+        )
+
+
+def is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code. An old torch that cannot say is refused by `is_recorded`."""
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()  # type: ignore[union-attr]
 
 
 def is_traced() -> bool:
-    torch = sys.modules["torch"]
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return is_compiling() or is_recorded()
 
 
 def is_opaque(tensors: list[Any]) -> bool:
-    """Whether the values must stay unread: they are on another device, or a trace or a transform follows them."""
-    unwrap = sys.modules["torch"].func.debug_unwrap
-    return is_traced() or not all(tensor.is_cpu and unwrap(tensor, recurse=False) is tensor for tensor in tensors)
+    """Whether the values must stay unread: they are fake or on another device, or a trace or transform follows them."""
+    if is_traced():
+        return True
+    torch = sys.modules["torch"]
+    is_transformed, plain_dispatch = torch._C._functorch.is_functorch_wrapped_tensor, torch.Tensor.__torch_dispatch__
+    return any(
+        not tensor.is_cpu or is_transformed(tensor) or type(tensor).__torch_dispatch__ is not plain_dispatch
+        for tensor in tensors
+    )
+
+
+def lacks_float64(device: Any) -> bool:
+    return device.type == "mps"
 
 
 def wants_gradient(tensors: list[Any]) -> bool:
@@ -67,11 +120,11 @@ def needs_torch(*values: Any) -> bool:
 
 
 def backend() -> Any:
-    if sys.modules["torch"].compiler.is_compiling():  # it can follow an import statement, but not a lock
+    if is_compiling():  # it can follow an import statement, but not a lock
         from fastiou import _torch
 
         return _torch
-    return _threads.load("fastiou._torch")
+    return _imports.load("fastiou._torch")
 
 
 def untraced(function: Function) -> Function:
@@ -79,9 +132,8 @@ def untraced(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        compiler = getattr(sys.modules.get("torch"), "compiler", None)
-        if compiler is not None and compiler.is_compiling():
-            return compiler.disable(function)(*arguments, **options)
+        if is_compiling():
+            return sys.modules["torch"].compiler.disable(function)(*arguments, **options)
         return function(*arguments, **options)
 
     return cast(Function, call)

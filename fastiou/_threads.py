@@ -1,12 +1,8 @@
 """The one thread policy. Threads last for one call, so nothing is left alive to break a fork."""
 
-import _thread
-import importlib
-import logging  # noqa: F401  (see `fork_guard`)
 import os
 import sys
 from collections.abc import Callable
-from types import ModuleType
 
 from fastiou import _machine
 from fastiou._options import integer
@@ -14,26 +10,6 @@ from fastiou._options import integer
 # Work is counted in pairs times `Kind.cost`. One unit takes about 0.1 ns.
 WORK_PER_THREAD = 700_000  # `bench/test_tuning.py` times one and two workers on both sides of this
 WORK_PER_SLICE = 500_000_000
-
-# A child forked while another thread imports or compiles would inherit locks that nobody releases.
-# Fork hooks run newest first, and this one must come before that of `logging`, whose lock those imports need.
-fork_guard = _thread.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=fork_guard.acquire, after_in_parent=fork_guard.release, after_in_child=fork_guard.release
-    )
-
-IMPORTING_PROCESS = os.getpid()
-
-_loaded: dict[str, ModuleType] = {}
-
-
-def load(name: str) -> ModuleType:
-    """Import a module that is too slow to load with the package."""
-    if name not in _loaded:
-        with fork_guard:
-            _loaded[name] = importlib.import_module(name)
-    return _loaded[name]
 
 
 def in_worker_process() -> bool:

@@ -18,7 +18,7 @@ class Anchors(Prepared):
     """Boxes (N, 4), checked and indexed once. Immutable, picklable, and safe to share between threads.
 
     Any function that takes boxes takes these, whatever its own `fmt`. `level_sizes` counts the anchors of
-    each pyramid level, which must be stored one level after another; by default there is one level.
+    each pyramid level, which must be stored one level after another. `match_atss` needs them.
 
     >>> anchors = fastiou.Anchors([[5, 5, 10, 10]], fmt="cxcywh")
     >>> anchors.boxes
@@ -35,10 +35,15 @@ class Anchors(Prepared):
         fmt: str = "xyxy",
         inverted: str = "raise",
     ) -> None:
-        self._boxes = Inputs(fmt, inverted).box_sets(boxes=boxes)[0].copy()
-        if level_sizes is None and isinstance(boxes, Anchors):
-            level_sizes = boxes.level_sizes
-        self._level_sizes = checked_level_sizes(level_sizes, len(self._boxes))
+        corners = Inputs(fmt, inverted).box_sets(boxes=boxes)[0].copy()
+        Inputs().box_sets(**{"boxes, as corners,": corners})  # a corner can pass the limit where no size does
+        self._hold(corners, boxes._level_sizes if level_sizes is None and isinstance(boxes, Anchors) else level_sizes)
+
+    def _hold(self, corners: Array, level_sizes: Sequence[int] | None) -> None:
+        self._boxes = corners
+        self._level_sizes: tuple[int, ...] | None = None
+        if level_sizes is not None:
+            self._level_sizes = checked_level_sizes(level_sizes, len(corners))
         # Indexes and widened copies. Two threads may both compute one, which is harmless and needs no lock.
         self._derived: dict[Any, Any] = {}
         self._index(self._boxes.dtype.type)
@@ -50,8 +55,8 @@ class Anchors(Prepared):
 
     @property
     def level_sizes(self) -> tuple[int, ...]:
-        """The number of anchors on each level."""
-        return self._level_sizes
+        """The number of anchors on each level, or of all the anchors if no levels were given."""
+        return (len(self),) if self._level_sizes is None else self._level_sizes
 
     def to_numpy(self) -> Array:
         """A writable copy of `boxes`."""
@@ -64,7 +69,7 @@ class Anchors(Prepared):
         return len(self._boxes)
 
     def __repr__(self) -> str:
-        return f"<Anchors: {len(self)} {self._boxes.dtype} boxes, level_sizes={self._level_sizes}>"
+        return f"<Anchors: {len(self)} {self._boxes.dtype} boxes, level_sizes={self.level_sizes}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Users store pickles, so `_restore` must keep its name, its module and its arguments.
@@ -88,13 +93,14 @@ class Anchors(Prepared):
         return self._derived["centres", dtype]
 
 
-def _restore(boxes: Array, level_sizes: tuple[int, ...]) -> Anchors:
-    return Anchors(boxes, level_sizes=level_sizes)
+def _restore(boxes: Array, level_sizes: tuple[int, ...] | None) -> Anchors:
+    """Values are not checked again: version 0.1 stored corners of up to twice the limit."""
+    inputs, anchors = Inputs(), Anchors.__new__(Anchors)
+    anchors._hold(inputs.numbers(inputs.one_set(inputs.admit(boxes, "boxes"), "boxes")).copy(), level_sizes)
+    return anchors
 
 
-def checked_level_sizes(level_sizes: Sequence[int] | None, count: int) -> tuple[int, ...]:
-    if level_sizes is None:
-        return (count,)
+def checked_level_sizes(level_sizes: Sequence[int], count: int) -> tuple[int, ...]:
     sizes = tuple(integer("level_sizes", size) for size in items_of("level_sizes", level_sizes))
     if sum(sizes) != count:
         raise ValueError(f"level_sizes {sizes} add up to {sum(sizes)}, but there are {count} anchors")

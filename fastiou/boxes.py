@@ -6,7 +6,7 @@ from numpy import ndarray
 
 from fastiou import _tensors
 from fastiou._inputs import Inputs, Prepared
-from fastiou._options import CLAMPS, FORMATS, XYXY, choose, number
+from fastiou._options import CLAMPS, XYXY, choose, number, read_format
 from fastiou._types import Data, Out
 
 
@@ -18,12 +18,12 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     >>> fastiou.convert([[10, 20, 30, 40]], "xywh", "xyxy")
     array([[10., 20., 40., 60.]])
     """
-    source, destination = choose("src", src, FORMATS), choose("dst", dst, FORMATS)
+    source, destination = read_format("src", src), read_format("dst", dst)
     if type(boxes) is not ndarray and isinstance(boxes, Prepared):  # which took their own format
         source = XYXY
     if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
-        return _tensors.backend().convert(boxes, source, destination)
-    inputs = Inputs()
+        return _tensors.backend().convert(boxes, src, source, destination)
+    inputs = Inputs(src)
     rows = inputs.numbers(inputs.admit(boxes, "boxes"))
     return inputs.output(rows.copy() if source == destination else inputs.kernels.convert(rows, source, destination))
 
@@ -37,8 +37,8 @@ def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out
     if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
         return _tensors.backend().area(boxes, fmt, inverted)
     inputs = Inputs(fmt, inverted)
-    corners = inputs.corners(inputs.admit(boxes, "boxes"), "boxes")
-    return inputs.output(inputs.kernels.area(corners))
+    rows = inputs.admit(boxes, "boxes")
+    return inputs.output(inputs.areas(rows, inputs.corners(rows, "boxes")))
 
 
 def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", inverted: str = "raise") -> Out:
@@ -49,11 +49,10 @@ def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", in
     >>> fastiou.clip([[-5, 2, 50, 8]], width=20, height=10)
     array([[ 0.,  2., 20.,  8.]])
     """
-    limits = (number("width", width, 0), number("height", height, 0)) * 2
     clamp = choose("inverted", inverted, CLAMPS)
-    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
-        return _tensors.backend().clip(boxes, fmt, clamp, limits)
-    inputs = Inputs(fmt)
+    if _tensors.needs_torch(boxes, width, height):
+        return _tensors.backend().clip(boxes, fmt, clamp, width, height)
+    inputs, limits = Inputs(fmt), (number("width", width, 0), number("height", height, 0)) * 2
     rows: Any = inputs.admit(boxes, "boxes")
     corners = inputs.predictions(rows) if clamp else inputs.unchecked_corners(rows)
     return inputs.output(inputs.kernels.clip(corners, inputs.fmt, (0, 0, 0, 0), limits))

@@ -1,6 +1,6 @@
 """Boxes as a head regresses them: offsets from anchors, or distances from points. All are differentiable.
 
-Leading axes broadcast, so per-class deltas (N, classes, 4) decode against `anchors[:, None]`.
+Leading axes broadcast from the right, as in NumPy. Per-class deltas (N, classes, 4) need `anchors[:, None]`.
 """
 
 import math
@@ -12,10 +12,11 @@ import numpy as np
 from fastiou import _columns, _tensors
 from fastiou._codings import DECODE_DELTAS, DECODE_DISTANCES, ENCODE_DELTAS, ENCODE_DISTANCES
 from fastiou._inputs import Inputs, aligned
-from fastiou._options import items_of, number, positive_number
+from fastiou._named_fields import CODED_FIELDS, POINT_FIELDS
+from fastiou._options import coder_with, items_of, number, positive_number
 from fastiou._records import Coder, Row
 from fastiou._types import Array, Data, Out
-from fastiou.grids import Points
+from fastiou.grids import Points, coordinates
 
 UNIT_WEIGHTS = Row(1.0, 1.0, 1.0, 1.0)
 MAX_LOG_SCALE = math.log(1000 / 16)
@@ -34,22 +35,25 @@ def code_rows(inputs: Inputs, coder: Coder, weights: Row, rows: Array, reference
     return result
 
 
-def _code(coder: Coder, weights: Row, fmt: str, inverted: str, **named: Any) -> Any:
+def _code(code: int, weights: Any, bound: Any, fmt: str, inverted: str, **named: Any) -> Any:
+    """`bound` is the coder's `max_log_scale` or `max_distance`."""
     (name, given), (reference_name, reference) = named.items()
-    reference = reference.xy if isinstance(reference, Points) else reference
-    if _tensors.needs_torch(given, reference):
-        return _tensors.backend().code(coder, weights, fmt, inverted, given, reference, name, reference_name)
+    reference = coordinates(reference)
+    if _tensors.needs_torch(given, reference, None if weights is UNIT_WEIGHTS else weights, bound):
+        return _tensors.backend().code(code, weights, bound, fmt, inverted, given, reference, name, reference_name)
     inputs, on_points = Inputs(fmt, inverted), reference_name == "points"
-    rows, reference = inputs.admit(given, name), inputs.admit(reference, reference_name, 2 if on_points else 4)
-    if coder.code in (ENCODE_DELTAS, ENCODE_DISTANCES):
-        rows = inputs.corners(rows, name)
-        reference = (
-            _columns.points(inputs, reference, "points") if on_points else inputs.corners(reference, reference_name)
-        )
+    coder, encoding = coder_with(code, bound, number), code in (ENCODE_DELTAS, ENCODE_DISTANCES)
+    rows = inputs.admit(given, name) if encoding else inputs.admit_rows(given, name, 4, CODED_FIELDS[name])
+    if on_points:
+        reference = inputs.admit_rows(reference, "points", 2, POINT_FIELDS)
+        reference = _columns.points(inputs, reference, "points") if encoding else inputs.numbers(reference)
+    elif encoding:
+        reference = inputs.corners(inputs.admit(reference, "anchors"), "anchors")
     else:
-        rows = inputs.numbers(rows)
-        reference = inputs.numbers(reference) if on_points else inputs.unchecked_corners(reference)
-    return inputs.output(code_rows(inputs, coder, weights, rows, reference, named))
+        read = inputs.predictions if inputs.clamp else inputs.unchecked_corners
+        reference = read(inputs.admit(reference, "anchors"))
+    rows = inputs.corners(rows, name) if encoding else inputs.numbers(rows)
+    return inputs.output(code_rows(inputs, coder, checked_weights(weights), rows, reference, named))
 
 
 def encode_deltas(
@@ -67,7 +71,7 @@ def encode_deltas(
     >>> fastiou.encode_deltas([[5, 0, 15, 10]], [[0, 0, 10, 10]])
     array([[0.5, 0. , 0. , 0. ]])
     """
-    return _code(Coder(ENCODE_DELTAS), checked_weights(weights), fmt, inverted, boxes=boxes, anchors=anchors)
+    return _code(ENCODE_DELTAS, weights, None, fmt, inverted, boxes=boxes, anchors=anchors)
 
 
 def decode_deltas(
@@ -86,8 +90,7 @@ def decode_deltas(
     >>> fastiou.decode_deltas([[0.5, 0, 0, 0]], [[0, 0, 10, 10]])
     array([[ 5.,  0., 15., 10.]])
     """
-    coder = Coder(DECODE_DELTAS, high=number("max_log_scale", max_log_scale))
-    return _code(coder, checked_weights(weights), fmt, inverted, deltas=deltas, anchors=anchors)
+    return _code(DECODE_DELTAS, weights, max_log_scale, fmt, inverted, deltas=deltas, anchors=anchors)
 
 
 def encode_distances(
@@ -105,8 +108,7 @@ def encode_distances(
     >>> fastiou.encode_distances([[0, 0, 10, 10]], [[4, 3]])
     array([[4., 3., 6., 7.]])
     """
-    bounds = () if max_distance is None else (0.0, number("max_distance", max_distance, 0))
-    return _code(Coder(ENCODE_DISTANCES, *bounds), UNIT_WEIGHTS, fmt, inverted, boxes=boxes, points=points)
+    return _code(ENCODE_DISTANCES, UNIT_WEIGHTS, max_distance, fmt, inverted, boxes=boxes, points=points)
 
 
 def decode_distances(
@@ -117,4 +119,4 @@ def decode_distances(
     >>> fastiou.decode_distances([[4, 3, 6, 7]], [[4, 3]])
     array([[ 0.,  0., 10., 10.]])
     """
-    return _code(Coder(DECODE_DISTANCES), UNIT_WEIGHTS, fmt, inverted, distances=distances, points=points)
+    return _code(DECODE_DISTANCES, UNIT_WEIGHTS, None, fmt, inverted, distances=distances, points=points)

@@ -2,12 +2,12 @@
 
 import platform
 
-from fastiou import _cython, _threads
+from fastiou import _cython, _imports, _threads
 
 
 def show_config() -> None:
     """Print the versions, the vector build in use and the thread allowance."""
-    metadata = _threads.load("importlib.metadata")
+    metadata = _imports.load("importlib.metadata")
 
     def version(package: str) -> str:
         return next((found.version for found in metadata.distributions(name=package)), "not installed")

@@ -9,14 +9,23 @@ from fastiou import _machine, _tensors
 from fastiou._options import choose, finite, integer, is_sequence, items_of, positive_number
 from fastiou._types import Array
 from fastiou.anchors import Anchors
+from fastiou.boxes import area
 
 
 class Points(NamedTuple):
-    """Cell centres `xy` (N, 2) in pixels, the stride (N,) of each, and the number on each level."""
+    """Cell centres `xy` (N, 2) in pixels, the stride of each, and the number on each level.
+
+    `strides` is (N,), or (N, 2) for x and y if the two differ on any level.
+    """
 
     xy: Array
     strides: Array
     level_sizes: tuple[int, ...]
+
+
+def coordinates(points: Any) -> Any:
+    """The (N, 2) of an argument that may be `Points`."""
+    return points.xy if isinstance(points, Points) else points
 
 
 class Level(NamedTuple):
@@ -52,7 +61,21 @@ def pyramid(image_size: Any, feature_sizes: Any, strides: Any) -> list[Level]:
             raise ValueError(f"feature_sizes {shapes} exceed image_size {(height, width)}")
     if not shapes:
         raise ValueError("strides and feature_sizes must describe at least one level")
-    return [Level(rows, columns, x, y) for (rows, columns), (x, y) in zip(shapes, steps, strict=True)]
+    levels = [Level(rows, columns, x, y) for (rows, columns), (x, y) in zip(shapes, steps, strict=True)]
+    if image_size is not None and feature_sizes is not None:
+        for number, level in enumerate(levels):
+            _require_cover(number, level, height, width)
+    return levels
+
+
+def _require_cover(number: int, level: Level, height: int, width: int) -> None:
+    tall, wide = level.rows * level.stride_y, level.columns * level.stride_x
+    if abs(tall - height) > level.stride_y or abs(wide - width) > level.stride_x:
+        raise ValueError(
+            f"level {number}, with feature_sizes {level[:2]} and strides (x={level.stride_x:g}, y={level.stride_y:g}), "
+            f"spans {tall:g} × {wide:g} and misses image_size {(height, width)} by more than a cell. "
+            "Pass the network's own strides with one of feature_sizes and image_size."
+        )
 
 
 def _require_grid(count: int) -> None:
@@ -83,6 +106,7 @@ def grid_anchors(
         image_size: The padded (height, width).
         feature_sizes: (rows, columns) for each level. By default ⌈image_size / stride⌉.
         strides: For each level, a number or (x, y). By default ⌊image_size / feature size⌋, as in torchvision.
+            A level that then misses the image by more than a cell is an error.
         offset: Where the anchors sit in their cell, in strides: 0 for its corner and 0.5 for its centre.
         style: `torchvision` rounds each shape's corners to whole pixels, and `mmdet` does not.
 
@@ -103,7 +127,11 @@ def grid_anchors(
         _require_grid(count)
         shapes = np.hstack([centre - half, centre + half])
         grids.append((np.tile(level.cells(0), 2)[:, None] + shapes).reshape(-1, 4))
-    return Anchors(np.concatenate(grids), level_sizes=[len(grid) for grid in grids])
+    anchors = Anchors(np.concatenate(grids), level_sizes=[len(grid) for grid in grids])
+    if not area(anchors).all():
+        remedy = "Give sizes in pixels, or pass style='mmdet'." if rounds else "They are too small for float32 here."
+        raise ValueError(f"rounding leaves some anchors of sizes {sizes} without area. {remedy}")
+    return anchors
 
 
 @_tensors.untraced
@@ -116,7 +144,7 @@ def grid_points(
 ) -> Points:
     """The float32 cell centres of an anchor-free head, (index + offset) × stride, in pixels.
 
-    The levels are given as for `grid_anchors`. Where a level's two strides differ, `Points.strides` has x's.
+    The levels are given as for `grid_anchors`.
 
     >>> fastiou.grid_points(image_size=(8, 16), strides=[8]).xy
     array([[ 4.,  4.],
@@ -126,4 +154,7 @@ def grid_points(
     level_sizes = tuple(level.rows * level.columns for level in levels)
     _require_grid(sum(level_sizes))
     xy = np.concatenate([level.cells(offset) for level in levels])
-    return Points(xy, np.repeat(np.array([level.stride_x for level in levels], np.float32), level_sizes), level_sizes)
+    steps = np.array([level[2:] for level in levels], np.float32)
+    return Points(
+        xy, np.repeat(steps[:, 0] if (steps[:, 0] == steps[:, 1]).all() else steps, level_sizes, 0), level_sizes
+    )

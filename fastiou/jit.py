@@ -18,20 +18,23 @@ bit, and its dtype follows the same rule, unless the caller is compiled with `fa
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fastiou import _numba  # noqa: F401  (first, for its advice where Numba is missing)
+from fastiou import _numba  # first, for its advice where Numba is missing
 
 # isort: split
 import numba.extending
 
-from fastiou._formulas import box_of, measure
+from fastiou._formulas import box_of, is_distorted, measure
 from fastiou._options import KINDS
 
 __all__ = list(KINDS)
 
 
+def _number_types(a: Any, b: Any) -> list[Any]:
+    return [part for box in (a, b) for part in (box if isinstance(box, numba.types.BaseTuple) else [box.dtype])]
+
+
 def _working_type(a: Any, b: Any) -> Any:
-    parts = [part for box in (a, b) for part in (box if isinstance(box, numba.types.BaseTuple) else [box.dtype])]
-    widths = [part.bitwidth for part in parts if isinstance(part, numba.types.Float)]
+    widths = [part.bitwidth for part in _number_types(a, b) if isinstance(part, numba.types.Float)]
     return numba.float32 if widths and max(widths) <= 32 else numba.float64
 
 
@@ -43,9 +46,23 @@ def _corners(a: Any, b: Any) -> Any:
 @numba.extending.overload(_corners, jit_options={"forceinline": True}, strict=False)
 def _compile_corners(a: Any, b: Any) -> Any:
     real = _working_type(a, b)
-    return lambda a, b: (
-        (real(a[0]), real(a[1]), real(a[2]), real(a[3])),
-        (real(b[0]), real(b[1]), real(b[2]), real(b[3])),
+    follows = real is numba.float32 and any(isinstance(part, numba.types.Integer) for part in _number_types(a, b))
+
+    def corners(a: Any, b: Any) -> Any:
+        first = (real(a[0]), real(a[1]), real(a[2]), real(a[3]))
+        second = (real(b[0]), real(b[1]), real(b[2]), real(b[3]))
+        if follows and (_distorts(a, first) or _distorts(b, second)):
+            raise ValueError("float32 would change a side of the integer box by over 1%; pass float64 boxes")
+        return first, second
+
+    return corners
+
+
+@_numba.inlined
+def _distorts(box: Any, rounded: Any) -> Any:
+    wide = numba.float64
+    return is_distorted(wide(box[0]), wide(box[2]), wide(rounded[0]), wide(rounded[2])) | is_distorted(
+        wide(box[1]), wide(box[3]), wide(rounded[1]), wide(rounded[3])
     )
 
 

@@ -111,11 +111,11 @@ def smooth_l1_loss(
     >>> fastiou.smooth_l1_loss([[0.5, 3.0]], [[0, 0]])
     array([[0.125, 2.5  ]])
     """
-    sigma, reduction = positive_number("sigma", sigma), choose("reduction", reduction, _SMOOTH_L1_REDUCTIONS)
-    if _tensors.needs_torch(pred, target):
+    reduction = choose("reduction", reduction, _SMOOTH_L1_REDUCTIONS)
+    if _tensors.needs_torch(pred, target, sigma):
         return _tensors.backend().smooth_l1_loss(pred, target, positive, sigma, reduction, _check_smooth_l1_shapes)
-    inputs = Inputs()
-    predicted, targets = inputs.admit(pred, "pred", 0), inputs.admit(target, "target", 0)
+    inputs, sigma = Inputs(), positive_number("sigma", sigma)
+    predicted, targets = inputs.admit_rows(pred, "pred", 0), inputs.admit_rows(target, "target", 0)
     predicted, targets = inputs.numbers(predicted), inputs.numbers(targets)
     if predicted.size == targets.size == 0:
         targets = targets.reshape(predicted.shape)

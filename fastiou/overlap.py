@@ -10,6 +10,7 @@
 | `ios` | intersection / the smaller area | [0, 1] |
 """
 
+from functools import partial
 from typing import Any, Generic, NamedTuple
 
 from numpy import ndarray
@@ -134,7 +135,7 @@ def overlapping_pairs(
     Pairs(rows=array([0]), cols=array([2]), values=array([0.5]))
     """
     inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
-    threshold = number("threshold", threshold)
+    threshold = number("threshold", threshold, high=1)
     if boxes_b is None:
         a = b = inputs.box_sets(boxes_a=boxes_a)[0]
     else:
@@ -151,6 +152,8 @@ def overlapping_pairs(
         others, join = boxes, kernels.Join.ONCE if chosen.mirror == chosen.code else kernels.Join.BOTH_WAYS
     else:
         others, join = index_of(boxes_b, b, len(a)), kernels.Join.ALL
-    rows, cols, values = _sparse.find_pairs(kernels, chosen, boxes, others, threshold, join)
+    search = partial(kernels.find_pairs, chosen, boxes, others, threshold, join)
+    advice = "Raise the threshold, or use best_match."
+    rows, cols, values = _sparse.listed(search, len(a), len(b), _sparse.BYTES_PER_PAIR, advice)
     cols, rows, values = kernels.sorted_by(cols, len(b), rows, values)
     return inputs.outputs(Pairs, *kernels.sorted_by(rows, len(a), cols, values))

@@ -15,6 +15,16 @@ hypothesis.settings.register_profile("long", deadline=None, max_examples=600, da
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each kind and dtype costs Numba seconds to compile, so a plain run takes only float32 IoU and CIoU there."""
+    for item in items:
+        options = item.callspec.params if hasattr(item, "callspec") else {}
+        usual = options.get("kind", "iou") in ("iou", "ciou") and options.get("dtype", np.float32) is np.float32
+        if options.get("backend") == "numba" and not usual:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(params=["cython", "numba"])
 def backend(request):
     if request.param == "numba":

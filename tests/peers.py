@@ -1,4 +1,6 @@
-"""Other libraries, as oracles and as rivals. Asking for one that is not installed skips the test."""
+"""Other libraries, as oracles and as rivals. Asking for one that is not installed skips the test,
+or fails it where FASTIOU_REQUIRE_PEERS is set, as in CI.
+"""
 
 import functools
 import importlib
@@ -12,7 +14,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-need = pytest.importorskip
+need = importlib.import_module if os.environ.get("FASTIOU_REQUIRE_PEERS") else pytest.importorskip
 
 
 def tensor(array):

@@ -111,26 +111,27 @@ def atss(anchors, level_sizes, gts, topk):
     return _settle(claims, np.where(claims, overlaps, -1))
 
 
-def simota(points, strides, boxes, scores, gts, labels, radius):
-    centres, reach = (gts[:, :2] + gts[:, 2:]) / 2, radius * strides[:, None, None]
+def simota(points, strides, boxes, scores, gts, labels, radius, iou_weight=3, topk=10):
+    centres, reach = (gts[:, :2] + gts[:, 2:]) / 2, radius * strides.reshape(len(points), 1, -1)
     in_box = _margin(points, gts) > 0
     central = _margin(points, np.concatenate([centres - reach, centres + reach], axis=2)) > 0
     pool, overlaps = (in_box | central).any(1), pairwise(boxes, gts, dtype=float)
     one_hot = np.eye(scores.shape[1])[labels][None]
     with np.errstate(divide="ignore"):
         hit, miss = np.log(scores[:, None]).clip(-100), np.log(1 - scores[:, None]).clip(-100)
-    cost = -(one_hot * hit + (1 - one_hot) * miss).sum(2) - 3 * np.log(overlaps + 1e-7) + 1e5 * ~(in_box & central)
+    cost = -(one_hot * hit + (1 - one_hot) * miss).sum(2).round(9)  # equal products of other factors must tie
+    cost += 1e5 * ~(in_box & central) - iou_weight * np.log(overlaps + 1e-7)
     claims, members = np.zeros(cost.shape, bool), np.flatnonzero(pool)
     for gt in range(len(gts)):
-        count = max(1, int(np.sort(overlaps[pool, gt])[-10:].sum()))
+        count = max(1, int(np.sort(overlaps[pool, gt])[-topk:].sum()))
         claims[members[np.argsort(cost[pool, gt], kind="stable")[:count]], gt] = True
     return _settle(claims, -cost)
 
 
-def task_aligned(points, boxes, scores, gts, labels, topk):
+def task_aligned(points, boxes, scores, gts, labels, topk, alpha=0.5, beta=6):
     centres, half = (gts[:, :2] + gts[:, 2:]) / 2, np.maximum(gts[:, 2:] - gts[:, :2], 16) / 2
     eligible = _margin(points, np.hstack([centres - half, centres + half])) > 1e-9
     overlaps = pairwise(boxes, gts, "ciou", float).clip(0) * eligible
-    metric, claims = scores[:, labels] ** 0.5 * overlaps**6, np.zeros(eligible.shape, bool)
+    metric, claims = scores[:, labels] ** alpha * overlaps**beta * eligible, np.zeros(eligible.shape, bool)
     np.put_along_axis(claims, np.argsort(-metric, axis=0, kind="stable")[:topk], True, axis=0)
     return _settle(claims & eligible, np.where(eligible, overlaps, -1))

@@ -40,12 +40,28 @@ def test_the_first_release_s_pickle_still_opens():
     assert anchors.level_sizes == (2, 1)
 
 
+def test_anchors_without_levels_stay_so_in_a_pickle():
+    stored = Path(__file__).with_name("anchors-0.2.pickle").read_bytes()
+    for anchors in map(pickle.loads, [stored, pickle.dumps(fastiou.Anchors(np.float32([[0, 0, 4, 4], [1, 2, 3, 5]])))]):
+        assert_array_equal(anchors.boxes, np.float32([[0, 0, 4, 4], [1, 2, 3, 5]]), strict=True)
+        assert anchors.level_sizes == (2,)
+        with pytest.raises(ValueError, match="level_sizes"):
+            fastiou.match_atss(anchors, [[0, 0, 4, 4]])
+
+
+def test_corners_past_the_limit_are_refused_when_built_but_open_when_stored():
+    with pytest.raises(ValueError, match=r"as corners, row 0.*limit"):
+        fastiou.Anchors(np.float32([[9e17, 0, 9e17, 1]]), fmt="xywh")
+    corners = np.float32([[9e17, 0, 1.8e18, 1]])
+    assert_array_equal(fastiou.anchors._restore(corners, (1,)).boxes, corners, strict=True)
+
+
 def test_grid_anchors_equal_torchvision_s(torch):
     detection = peers.need("torchvision.models.detection.anchor_utils")
     sizes, ratios, maps = ((5, 40, 50), (64, 80, 101)), ((0.5, 1.0, 2.0), (0.3, 1.0, 3.0)), [(13, 25), (7, 13)]
-    images = detection.ImageList(torch.empty(1, 3, 100, 200), [(100, 200)])
+    images = detection.ImageList(torch.empty(1, 3, 106, 200), [(106, 200)])
     (expected,) = detection.AnchorGenerator(sizes, ratios)(images, [torch.empty(1, 1, *size) for size in maps])
-    anchors = fastiou.grid_anchors(image_size=(100, 200), feature_sizes=maps, sizes=sizes, ratios=ratios)
+    anchors = fastiou.grid_anchors(image_size=(106, 200), feature_sizes=maps, sizes=sizes, ratios=ratios)
     assert_array_equal(anchors.boxes, expected.numpy(), strict=True)
     assert anchors.level_sizes == (13 * 25 * 9, 7 * 13 * 9)
 
@@ -91,6 +107,17 @@ def test_coders_round_trip_and_broadcast(fmt):
     assert_array_equal(deltas[2], fastiou.encode_deltas(boxes[2], anchors, fmt=fmt))
     assert_allclose(fastiou.decode_deltas(deltas, anchors, fmt=fmt), boxes)
     assert_allclose(fastiou.decode_distances(fastiou.encode_distances(boxes, points, fmt=fmt), points, fmt=fmt), boxes)
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+def test_deltas_for_each_class_decode_as_in_torchvision(classes):
+    proposals, deltas = scenes.boxes(5), np.random.default_rng(0).normal(0, 0.3, (5, 4 * classes)).astype("f")
+    expected = peers.detection_utils().BoxCoder((1.0,) * 4).decode_single(*map(peers.tensor, (deltas, proposals)))
+    boxes = fastiou.decode_deltas(deltas.reshape(5, classes, 4), proposals[:, None])
+    assert_allclose(boxes.reshape(5, -1), expected, atol=1e-3)
+    for wrong in (deltas, deltas.reshape(5, classes, 4)[:, :2]):
+        with pytest.raises(ValueError, match=r"anchors\[:, None\]"):
+            fastiou.decode_deltas(wrong, proposals)
 
 
 def test_coder_edges():

@@ -42,6 +42,42 @@ def test_simota_and_task_aligned_against_the_reference(seed, gt_count, radius, s
     assert_array_equal(match.gt_index, reference.task_aligned(points.xy, boxes, scores, gts, labels, 10))
 
 
+@given(seeds, st.sampled_from([0, 0.5, 20]), st.sampled_from([0, 0.5, 2]), st.sampled_from([0, 1, 6]), st.booleans())
+def test_the_weights_and_exponents_that_pruning_depends_on(seed, iou_weight, alpha, beta, many):
+    points, boxes, scores, gts, labels = scenes.head_predictions(6, seed, 96, 3)
+    boxes, scores, gts, topk = boxes.astype(float), scores.astype(float), gts.astype(float), 10**9 if many else 5
+    scene = boxes, scores, gts, labels
+    match = fastiou.match_simota(points, *scene, iou_weight=iou_weight, topk=topk)
+    assert_array_equal(match.gt_index, reference.simota(points.xy, points.strides, *scene, 2.5, iou_weight, topk))
+    match = fastiou.match_task_aligned(points, *scene, alpha=alpha, beta=beta, topk=topk)
+    assert_array_equal(match.gt_index, reference.task_aligned(points.xy, *scene, topk, alpha, beta))
+
+
+@given(seeds)
+def test_simota_gives_a_tie_in_cost_to_the_lowest_index(seed):
+    points, boxes, _, gts, labels = scenes.head_predictions(4, seed, 96, 3)
+    scores = np.random.default_rng(seed).integers(1, 8, (len(boxes), 3)) / 8
+    scene = boxes.astype(float), scores, gts.astype(float), labels
+    match = fastiou.match_simota(points, *scene, iou_weight=0)
+    assert_array_equal(match.gt_index, reference.simota(points.xy, points.strides, *scene, 2.5, 0))
+
+
+def test_simota_with_other_strides_down_than_across():
+    points = fastiou.grid_points(image_size=(96, 96), strides=[(8, 32)])
+    boxes, gts = np.hstack([points.xy - 30, points.xy + 30]).astype(float), np.array([[5.0, 5, 90, 90]])
+    scene = boxes, np.random.default_rng(0).random((len(boxes), 1)), gts, np.array([0])
+    assert points.strides.tolist() == [[8, 32]] * 36
+    expected = reference.simota(points.xy, points.strides, *scene, 1.5)
+    assert_array_equal(fastiou.match_simota(points, *scene, center_radius=1.5).gt_index, expected)
+    assert (expected != reference.simota(points.xy, points.strides[:, 0], *scene, 1.5)).any()
+
+
+def test_atss_candidates_of_equal_overlap_reach_their_own_mean(dtype):
+    anchors = fastiou.grid_anchors(image_size=(256, 256), strides=[8], sizes=[64], ratios=[1])
+    for right in np.arange(110.1, 111.9, 0.1):
+        assert (fastiou.match_atss(anchors, np.array([[100, 100, right, 120]], dtype)).gt_index >= 0).sum() == 2
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_atss_and_simota_against_mmdet(seed):
     mmdet, anchors, gts = peers.mmdet(), atss_anchors(800, 1344), scenes.ground_truth(30, seed)
@@ -77,7 +113,7 @@ def assigners(gts, side=64, spoil=None, **options):
     return anchors, [
         fastiou.match_simota(xy, boxes, scores, gts, labels, strides=points.strides[: len(xy)], **options),
         fastiou.match_task_aligned(xy, boxes, scores, gts, labels, min_size=0, **options),
-        fastiou.match_atss(anchors, gts, **options),
+        fastiou.match_atss(anchors, gts, level_sizes=[len(anchors)], **options),
     ]
 
 
@@ -147,3 +183,10 @@ def test_shapes_against_the_reference(rule, seed, count):
     match = fastiou.match_shapes(SHAPES, gts, image_size=(96, 128), strides=STRIDES, rule=rule)
     assert list(zip(*match[:5], strict=True)) == slow_shape_match(gts, rule)
     assert_array_equal(match.unmatched_gt, np.setdiff1d(np.arange(count), match.gt_index))
+
+
+def test_shapes_at_a_border_go_by_the_caller_s_own_numbers():
+    gts = np.float32([[16, 16, side, 40] for side in np.arange(40, 159, 0.7)] + [[16.3, 16.3, 160, 40]])
+    grid = {"image_size": (64, 64), "strides": [8], "neighbours": False}
+    match = fastiou.match_shapes([[(40, 40)]], gts, rule="ratio", fmt="cxcywh", **grid)
+    assert (set(match.row), set(match.column), match.unmatched_gt.tolist()) == ({2}, {2}, [len(gts) - 1])

@@ -43,6 +43,7 @@ def test_docstrings(name):
     assert attempted > 0 == failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "options", "expected"),
     [
@@ -58,11 +59,13 @@ def test_pictures(python, tmp_path, script, options, expected):
     assert (tmp_path / "out.png").stat().st_size > 5000
 
 
+@pytest.mark.slow
 def test_data_loader(python):
     peers.need("torchvision")
     assert "spawn: fastiou" in python(EXAMPLES / "data_loader.py", "--images", 8)
 
 
+@pytest.mark.slow
 def test_dask_mosaic(python):
     peers.need("distributed")
     assert "equal to the single-process result" in python(EXAMPLES / "dask_mosaic.py")

@@ -78,6 +78,17 @@ def test_a_bad_prediction_passes_through_unless_its_weight_is_zero(kind, bad):
         fastiou.box_loss(pred, target, kind, weights=[0, 1, 0, 0, 1])
 
 
+@pytest.mark.parametrize("kind", LOSSES[:4])
+@pytest.mark.parametrize("fmt", ["cxcywh", "xywh"])
+@pytest.mark.parametrize("side", [2, 3])
+def test_a_side_of_zero_opens(kind, fmt, side):
+    pred, target = np.array([[5, 5, 4, 4.0]]), np.array([[5, 5, 4, 4.0]])
+    pred[0, side] = 0
+    pred, target = fastiou.convert(pred, "cxcywh", fmt), fastiou.convert(target, "cxcywh", fmt)
+    slope = fastiou.box_loss_and_grad(pred, target, kind, fmt=fmt).grad[0, side]
+    assert slope == -0.25 if kind == "giou" else slope < -0.1
+
+
 def test_reductions_and_shapes():
     assert fastiou.box_loss([], [], reduction="mean") == 0
     assert fastiou.box_loss(PRED, TARGET, reduction="sum") == pytest.approx(fastiou.box_loss(PRED, TARGET).sum())

@@ -46,6 +46,22 @@ def test_one_large_sparse_component():
     assert_optimal(fastiou.match_boxes(a, b, threshold=0.05), fastiou.pairwise(a, b) - 0.05)
 
 
+@pytest.mark.parametrize("shift", [2, 1.5, 1.4999])
+def test_a_queue_and_a_pile_of_near_ties(shift):
+    queue = np.arange(400)[:, None] * [3.0, 0, 3, 0] + [0, 0, 10, 10]
+    pile = scenes.boxes(800, 0, float, 5, (40, 45))
+    for a, b in [
+        (queue, queue + np.array([shift, 0, shift, 0])),
+        (pile[:400], pile[300:]),
+        (queue[[0] * 99], queue[[1] * 70]),
+    ]:
+        assert_optimal(fastiou.match_boxes(a, b), fastiou.pairwise(a, b) - 0.3)
+
+
+def test_scores_above_one_lift_a_pair_over_the_threshold():
+    assert fastiou.match_boxes([0, 0, 10, 10], [0, 0, 10, 1], scores_b=[4]).pairs.tolist() == [[0, 0]]
+
+
 @pytest.mark.parametrize("threshold", [0.2, 0.5])
 def test_real_frames_against_lap(threshold):
     lap, frames = peers.need("lap"), scenes.images("mot15_frcnn", "det_")
@@ -136,3 +152,16 @@ def test_match_detections_ties_and_edges():
     assert fastiou.match_detections([box] * 3, [1, 2, 1], [box] * 2, thresholds=1).gt_index.tolist() == [[0, 1, -1]]
     assert fastiou.match_detections([far], [1], [box], thresholds=[0, 0.1]).gt_index.tolist() == [[0], [-1]]
     assert fastiou.match_detections([], [], [box]).gt_index.shape == (10, 0)
+
+
+def test_areas_are_width_times_height_as_in_pycocotools():
+    found, truth = np.array([[1.37, 428.7, 160, 55]]), np.array([[1.37, 428.7, 160, 110]])
+    assert fastiou.match_detections(found, [0.9], truth, fmt="xywh", thresholds=0.5).gt_index == 0
+    box = [[0.3, 0.3, 32, 32]]
+    assert not fastiou.match_detections(box, [0.9], box, fmt="xywh", area_range=(1024, 9216)).ignored.any()
+    assert fastiou.area(box, fmt="xywh") == 1024
+    mask, rng = peers.need("pycocotools.mask"), np.random.default_rng(0)
+    for box in rng.uniform(1, 500, (200, 1, 4)).round(2):
+        half = box * [1, 1, 1, 0.5]
+        matched = fastiou.match_detections(half, [1], box, fmt="xywh", thresholds=0.5).gt_index == 0
+        assert matched == (mask.iou(half, box, [0]) >= 0.5)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,17 +13,17 @@ from numpy.testing import assert_array_equal
 import fastiou
 import peers
 import scenes
-from fastiou import _cython, _threads
+from fastiou import _cython, _machine, _threads
 
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="forks as Linux does")
 
 
-def test_import_and_default_calls_load_only_numpy(python):
+def test_import_and_small_calls_load_only_numpy(python):
     loaded = python("""
         import sys, numpy
         before = set(sys.modules)
         import fastiou
-        boxes = numpy.tile([0.0, 0, 4, 4], (2000, 1))
+        boxes = numpy.tile([0.0, 0, 4, 4], (300, 1))
         fastiou.pairwise(boxes, boxes), fastiou.nms(boxes, boxes[:, 0]), fastiou.box_loss(boxes, boxes)
         print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
     """)
@@ -60,8 +61,12 @@ def test_every_instruction_set_gives_the_same_bits(python):
     assert "'baseline'; got 'sse9'" in python("import fastiou", check=False, FASTIOU_ISA="sse9")
 
 
+def test_the_version_is_that_of_the_changelog():
+    assert f"## {fastiou.__version__}\n" in Path(__file__).parents[1].joinpath("CHANGELOG.md").read_text("utf-8")
+
+
 def test_thread_policy(monkeypatch):
-    monkeypatch.setattr(fastiou._machine, "usable_cores", lambda: 8)
+    monkeypatch.setattr(_machine, "usable_cores", lambda: 8)
     for setting, expected in [("", 8), ("3,1", 3), ("99", 8), ("many", 8)]:
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
         assert (_threads.thread_count(None, 1e12), _threads.thread_count(None, 1e3)) == (expected, 1)
@@ -87,6 +92,7 @@ def test_many_threads_at_once(backend):
             assert_array_equal(part, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", ["default", "workqueue"])
 def test_numba_leaves_global_settings_alone_and_survives_threads(python, layer):
     peers.need("numba"), peers.need("torch")
@@ -105,6 +111,7 @@ def test_numba_leaves_global_settings_alone_and_survives_threads(python, layer):
     python(program, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS="3")
 
 
+@pytest.mark.slow
 @needs_fork
 def test_a_forked_data_loader_after_a_parallel_call(python, backend):
     peers.need("torch")
@@ -122,6 +129,7 @@ def test_a_forked_data_loader_after_a_parallel_call(python, backend):
     """)
 
 
+@pytest.mark.slow
 @needs_fork
 def test_first_import_in_a_child_whose_parent_started_numba(python):
     peers.need("numba")
@@ -136,6 +144,7 @@ def test_first_import_in_a_child_whose_parent_started_numba(python):
     """)
 
 
+@pytest.mark.slow
 @needs_fork
 def test_fork_while_another_thread_is_inside_a_call(python, backend, tmp_path):
     program = f"""
@@ -161,10 +170,13 @@ def test_fork_while_another_thread_is_inside_a_call(python, backend, tmp_path):
     python(program, NUMBA_CACHE_DIR=str(tmp_path))
 
 
+@pytest.mark.slow
 def test_numba_caches_where_it_can_and_compiles_where_it_cannot(python, tmp_path):
     peers.need("numba")
     program = """
         import sys, fastiou
+        if sys.argv[1] == "other block size":
+            fastiou._cython.float32.block_size //= 2
         from numba.core import caching
         if sys.argv[1] == "unwritable":
             def refuse(self):
@@ -173,8 +185,8 @@ def test_numba_caches_where_it_can_and_compiles_where_it_cannot(python, tmp_path
         assert fastiou.pairwise([0, 0, 4, 4], [0, 0, 4, 2], backend="numba") == 0.5
         print(sum(sum(variant.stats.cache_hits.values()) for variant in fastiou._numba.backend._compiled.values()))
     """
-    hits = [python(program, mode, NUMBA_CACHE_DIR=str(tmp_path)) for mode in ("unwritable", "fills", "reads")]
-    assert list(map(int, hits)) == [0, 0, 1]
+    modes = ["unwritable", "fills", "reads", "other block size"]
+    assert [int(python(program, mode, NUMBA_CACHE_DIR=str(tmp_path))) for mode in modes] == [0, 0, 1, 0]
 
 
 LONG_CALLS = [
@@ -185,9 +197,14 @@ LONG_CALLS = [
     "soft_nms(a, a[:, 0] + 1, score_threshold=0, sigma=1e9)",
     "overlapping_pairs(a, threshold=0.9999)",
     "fuse_boxes([a], [a[:, 0]], iou_threshold=0.999)",
+    "match_boxes(a[:5000], a[5000:10_000] * [1, 1, 2, 2], threshold=0)",
+    "match_atss(a, a, topk=10**9, level_sizes=[len(a)])",
+    "match_task_aligned(a[:, :2], a, a[:, :1] / 100, a, 0 * a[:, 0], topk=10**9)",
+    "match_simota(a[:99_999, :2], a[:99_999], a[:99_999, :1] / 100, a, 0 * a[:, 0], strides=a[:99_999, 0], topk=10**9)",
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="uses an interval timer")
 def test_ctrl_c_stops_a_long_call(python):
     """Each call would run for minutes. Python raises the interrupt afterwards anyway, so the CPU limit is the check."""
@@ -210,7 +227,8 @@ def test_ctrl_c_stops_a_long_call(python):
 @needs_fork
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the address sanitizer reserves terabytes")
 def test_oversized_jobs_are_refused_under_a_memory_cap(python):
-    python("""
+    python(
+        """
         import resource, numpy as np, pytest, fastiou
         resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
         pile = np.tile(np.float32([0, 0, 4, 4]), (200_000, 1))
@@ -218,4 +236,45 @@ def test_oversized_jobs_are_refused_under_a_memory_cap(python):
             fastiou.pairwise(pile[:30_000], pile[:30_000])
         with pytest.raises(fastiou.TooLargeError, match="pairs.*threshold"):
             fastiou.overlapping_pairs(pile)
-    """)
+        with pytest.raises(fastiou.TooLargeError, match="pairs.*threshold"):
+            fastiou.match_boxes(pile[:20_000], pile[:20_000])
+        with pytest.raises(fastiou.TooLargeError, match="broadcast view"):
+            fastiou.area(np.broadcast_to(pile[0], (10**9, 4)))
+        held = np.empty(10**9, np.uint8)
+        with pytest.raises(fastiou.TooLargeError, match="1.3 GB.*holds 1"):
+            fastiou.pairwise(pile[:18_000], pile[:18_000])
+        classes = np.arange(len(pile))
+        assert (fastiou.match_boxes(pile, pile, classes_a=classes, classes_b=classes).pairs.T == classes).all()
+    """,
+        OPENBLAS_NUM_THREADS="1",
+    )
+
+
+def test_limits_come_from_the_control_group(monkeypatch):
+    import proclimits
+
+    monkeypatch.setattr(proclimits, "get_cpu_limit", lambda: 0.5)
+    monkeypatch.setattr(proclimits, "get_memory_budget", lambda: types.SimpleNamespace(limit=10**8))
+    for name in ("_core_quota", "_installed_memory"):
+        monkeypatch.setattr(_machine, name, getattr(_machine, name).__wrapped__)
+    assert _machine.usable_cores() == 1
+    with pytest.raises(fastiou.TooLargeError, match=r"may use 0\.1 GB"):
+        fastiou.pairwise(scenes.boxes(6000), scenes.boxes(6000))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="reads Linux's peak memory")
+@pytest.mark.parametrize("kind", ["iou", "ciou"])
+def test_the_guard_counts_what_gradients_really_take(python, kind):
+    peers.need("torch")
+    counted, used = python(f"""
+        import torch, fastiou, scenes
+        def run(count):
+            a, b = (torch.tensor(scenes.boxes(count, seed), requires_grad=True) for seed in (1, 2))
+            fastiou.pairwise(a, b, "{kind}").sum().backward()
+            return 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+        before = run(9)
+        fastiou._machine.require_memory = lambda size, *_: print(size)
+        print(run(3000) - before)
+    """).split()
+    assert int(used) <= int(counted) <= 1.5 * int(used)

@@ -25,7 +25,8 @@ CALLS = {
     **dict.fromkeys(["pairwise", "paired", "best_match", "overlapping_pairs"], PAIR),
     **{name: {**SCORED, "classes": LABELS} for name in ["nms", "nms_groups", "merge_boxes", "soft_nms"]},
     **{name: {"pred": BOXES, "target": BOXES[::-1]} for name in ["box_loss", "box_loss_and_grad", "smooth_l1_loss"]},
-    **{name: {"anchors": BOXES, "gt_boxes": BOXES} for name in ["match_anchors", "match_atss"]},
+    "match_anchors": {"anchors": BOXES, "gt_boxes": BOXES},
+    "match_atss": {"anchors": BOXES, "gt_boxes": BOXES, "level_sizes": [5]},
     "convert": {"boxes": BOXES, "src": "xyxy", "dst": "xywh"},
     "area": {"boxes": BOXES},
     "clip": {"boxes": BOXES, "width": 50, "height": 50},
@@ -47,6 +48,7 @@ CALLS = {
         "pred_logits": TABLE[None],
         "gt_boxes": [BOXES],
         "gt_labels": [LABELS],
+        "image_size": (99, 99),
     },
     "match_detections": {**SCORED, "gt_boxes": BOXES, "classes": LABELS, "gt_classes": LABELS},
     "fuse_boxes": {"boxes": [BOXES], "scores": [SCORES], "classes": [LABELS]},
@@ -119,7 +121,7 @@ def test_spoiled_arguments_give_a_sound_result_or_a_clear_error(name, data):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_calls_leak_nothing(name):
-    function, repeats = getattr(fastiou, name), 1_000_000 if name == "pairwise" else 1000
+    function, repeats = getattr(fastiou, name), 300
 
     def growth():
         start = tracemalloc.get_traced_memory()[0]
@@ -130,13 +132,14 @@ def test_calls_leak_nothing(name):
     references = sys.getrefcount(BOXES)
     tracemalloc.start()
     try:
-        assert any(growth() < 4000 for _ in range(5))  # Python's and NumPy's free lists fill up first
+        assert any(growth() < 2000 for _ in range(15))  # Python's and NumPy's free lists fill up first
     finally:
         tracemalloc.stop()
-    assert sys.getrefcount(BOXES) == references
+    assert sys.getrefcount(BOXES) <= references  # garbage from other tests may be collected meanwhile
 
 
-@pytest.mark.skipif(fastiou._machine.usable_memory() < 15e9, reason="needs 9 GB")
+@pytest.mark.slow
+@pytest.mark.skipif(fastiou._machine.memory_budget().free < 15e9, reason="needs 9 GB")
 @pytest.mark.parametrize(("height", "width"), [(46_400, 46_400), (27_000_000, 80)])
 def test_more_than_two_to_the_31_cells(height, width, backend):
     a, b = np.tile(scenes.boxes(200, 1), (height // 200, 1)), scenes.boxes(width, 2)

@@ -155,6 +155,30 @@ def test_soft_nms_against_opencv(method):
     assert_allclose(result.scores, decayed, rtol=1e-4)
 
 
+def test_soft_nms_takes_a_negative_threshold_and_raises_no_score():
+    boxes, scores = scenes.detections(80, dtype=float)
+    below, at = (fastiou.soft_nms(boxes, scores, method="linear", kind="giou", iou_threshold=t) for t in (-0.5, 0))
+    assert_array_equal(below.scores, at.scores)
+    assert (below.scores <= scores[below.indices]).all()
+
+
+def test_merged_scores_are_floats():
+    assert_array_equal(fastiou.merge_boxes([[0, 0, 1, 1]], [90]).scores, np.array([90.0]), strict=True)
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_postprocess_with_a_box_for_each_class(multi_label):
+    boxes, scores = scenes.detections(120)
+    table = scores.reshape(40, 3)
+    wanted = np.flatnonzero((scores > 0.25) & (multi_label | (table == table.max(1, keepdims=True)).ravel()))
+    keep = wanted[fastiou.nms(boxes[wanted], scores[wanted], classes=wanted % 3)]
+    options = {"per_class_boxes": True, "multi_label": multi_label}
+    single = fastiou.postprocess(boxes.reshape(40, 3, 4), table, **options)
+    for found in (single, *fastiou.postprocess(boxes.reshape(1, 40, 3, 4), table[None], **options)):
+        for part, expected in zip(found, (boxes[keep], scores[keep], keep % 3, keep // 3), strict=True):
+            assert_array_equal(part, expected)
+
+
 def test_soft_nms_refuses_scores_that_decay_would_raise():
     with pytest.raises(ValueError, match="negative score"):
         fastiou.soft_nms(scenes.boxes(2), [0.5, -0.5], score_threshold=None)
@@ -168,9 +192,21 @@ def test_fusion_against_ensemble_boxes(rule):
         [part / 2000 for part in parts[0]], *parts[1:], weights=[2, 1.1, 0.7], skip_box_thr=0.1, conf_type=rule
     )
     fused = fastiou.fuse_boxes(*parts, weights=[2, 1.1, 0.7], score_threshold=0.1, score_rule=rule)
-    assert_allclose(fused.scores, expected[1], rtol=1e-5)
-    assert_allclose(fused.boxes / 2000, expected[0], atol=1e-6)
-    assert_array_equal(fused.classes, expected[2])
+    twin = fastiou.best_match(fused.boxes / 2000, expected[0]).index
+    assert sorted(twin) == list(range(len(expected[0])))
+    assert_allclose(fused.boxes / 2000, expected[0][twin], atol=1e-6)
+    assert_array_equal(fused.classes, expected[2][twin])
+    capped = ~np.isclose(fused.scores, expected[1][twin], rtol=1e-5)
+    assert capped.sum() == (2 if rule == "avg" else 0)
+    assert (fused.scores[capped] < expected[1][twin][capped]).all()
+    assert np.isin(fused.scores[capped], scores).all()
+
+
+@pytest.mark.parametrize("rule", ["avg", "max", "box_and_model_avg", "absent_model_aware_avg"])
+def test_a_fused_score_never_exceeds_its_best_member_s(rule):
+    box = [0, 0, 10, 10]
+    (score,) = fastiou.fuse_boxes([[box, box], []], [[0.9, 0.9], []], weights=[3, 1], score_rule=rule).scores
+    assert score == 0.9 if rule in ("avg", "max") else score < 0.9
 
 
 @given(seeds, st.sampled_from([0, 1, 30]))
@@ -227,4 +263,7 @@ def test_postprocess_survives_bad_predictions(order, multi_label):
 def test_one_model_or_one_box_on_its_own():
     with pytest.raises(ValueError, match="one array for each model"):
         fastiou.fuse_boxes(*scenes.detections(5))
+    files = [np.array([0, 0, 10, 10, 0.75]), np.array([2, 0, 12, 10, 0.25])]  # as `np.loadtxt` reads one row
+    fused = fastiou.fuse_boxes([rows[..., :4] for rows in files], [rows[..., 4] for rows in files], ["cat", "cat"])
+    assert (fused.boxes.tolist(), fused.scores.tolist()) == ([[0.5, 0, 10.5, 10]], [0.5])
     assert fastiou.postprocess([0, 0, 4, 4], [-2, -1], score_threshold=None).classes.tolist() == [1]

@@ -108,6 +108,7 @@ def test_no_value_is_read_off_the_cpu(name):
     assert result.requires_grad
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_compiles_to_one_graph(name):
     torch.compiler.reset()
@@ -115,6 +116,7 @@ def test_compiles_to_one_graph(name):
     torch.testing.assert_close(*(gradients(f, PRED[:5], TARGET[:5]) for f in (compiled, DIFFERENTIABLE[name])))
 
 
+@pytest.mark.slow
 def test_compiled_ciou_as_the_first_call_of_a_process(python):
     python("""
         import torch, fastiou, scenes
@@ -158,6 +160,43 @@ def test_bad_rows(loss, kind):
     assert loss(leaf(PRED[:0]), TARGET[:0], kind, reduction="mean") == 0
 
 
+@pytest.mark.parametrize("loss", [fastiou.box_loss, by_formulas])
+@pytest.mark.parametrize("kind", LOSSES[:4])
+def test_a_box_without_width_opens(loss, kind):
+    pred, target = np.array([[5, 5, 0, 4.0]]), np.array([[5, 5, 4, 4.0]])
+    expected = fastiou.box_loss_and_grad(pred, target, kind, fmt="cxcywh").grad
+    assert_allclose(gradients(lambda a: loss(a, target, kind, fmt="cxcywh"), pred)[1], expected, atol=1e-15)
+
+
+def test_options_carry_gradients_too():
+    def options(size, sigma, weights):
+        clipped = fastiou.clip(PRED[:5], width=size, height=2 * size)
+        deltas = fastiou.encode_deltas(clipped, TARGET[:5], weights=weights)
+        return fastiou.smooth_l1_loss(deltas, 0 * PRED[:5], sigma=sigma)
+
+    assert torch.autograd.gradcheck(options, [leaf(np.array(x)) for x in (70.5, 0.9, [1.0, 2, 3, 4])])
+
+
+def test_sampling_follows_torch_s_seed():
+    match = fastiou.match_anchors(scenes.retinanet_anchors(64, 64), torch.tensor([[0.0, 0, 40, 40]]))
+
+    def draw(seed, **options):
+        torch.manual_seed(seed)
+        return [fastiou.sample_anchors(match, **options).negative.tolist() for _ in range(2)]
+
+    assert draw(1) == draw(1) != draw(2)
+    assert draw(1)[0] != draw(1)[1]
+    assert draw(1, rng=torch.Generator().manual_seed(5)) == draw(2, rng=torch.Generator().manual_seed(5))
+
+
+def test_an_old_torch_is_refused(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.3.1+cpu")
+    monkeypatch.setattr(fastiou._tensors, "_version_checked", False)
+    for function in (fastiou.pairwise, fastiou.best_match):
+        with pytest.raises(RuntimeError, match=r"torch 2\.4 or later.*2\.3\.1"):
+            function(torch.ones(1, 4), PRED)
+
+
 def test_index_functions_return_detached_tensors():
     boxes, scores = (leaf(part) for part in scenes.detections(60))
     results = [
@@ -169,7 +208,7 @@ def test_index_functions_return_detached_tensors():
         *fastiou.best_match(boxes, boxes),
         *fastiou.overlapping_pairs(boxes),
         *fastiou.match_boxes(boxes, boxes),
-        *fastiou.match_atss(boxes, boxes),
+        *fastiou.match_atss(boxes, boxes, level_sizes=[60]),
         *fastiou.match_detections(boxes, scores, boxes),
         *fastiou.sample_anchors(fastiou.match_anchors(scenes.retinanet_anchors(64, 64), boxes)),
     ]
@@ -177,6 +216,7 @@ def test_index_functions_return_detached_tensors():
     assert_array_equal(results[0], fastiou.nms(*scenes.detections(60)))
 
 
+@pytest.mark.slow
 def test_a_whole_training_step_compiles():
     anchors, (points, *head) = scenes.retinanet_anchors(64, 64), scenes.head_predictions(3, side=64, classes=2)
     boxes, scores, gts, labels = map(torch.tensor, head)
@@ -186,7 +226,7 @@ def test_a_whole_training_step_compiles():
         return (
             fastiou.box_loss(fastiou.decode_deltas(deltas, anchors), targets.boxes, weights=targets.positive).sum()
             + fastiou.match_task_aligned(points, boxes, scores, gts, labels).overlap.sum()
-            + fastiou.match_queries(boxes[None], scores[None], [gts], [labels])[0].pairs.sum()
+            + fastiou.match_queries(boxes[None], scores[None], [gts], [labels], image_size=(64, 64))[0].pairs.sum()
             + fastiou.nms(boxes, scores[:, 0]).sum()
             + fastiou.best_match(anchors, gts).value.sum()
         )

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 import fastiou
 import peers
 
@@ -35,6 +37,7 @@ fastiou.pairwise(array, array, workers="all")  # type: ignore[arg-type]
 """
 
 
+@pytest.mark.slow
 def test_arrays_give_arrays_and_tensors_give_tensors(monkeypatch, tmp_path):
     mypy, _ = peers.need("mypy.api"), peers.need("torch")
     root = Path(fastiou.__file__).parents[1]

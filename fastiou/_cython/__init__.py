@@ -5,7 +5,6 @@ import importlib.util
 import os
 
 from fastiou._machine import supported_instruction_sets
-from fastiou._options import choose
 
 # Checked before any import, because a module's start-up code may already use the instructions.
 AVAILABLE = [name for name in supported_instruction_sets() if importlib.util.find_spec(f"{__name__}.{name}_float32")]
@@ -15,8 +14,10 @@ if not AVAILABLE:
         "`pip install -e .` to build them in place. After a plain `pip install .`, import from another folder."
     )
 
-INSTRUCTION_SET = choose(
-    "On this machine, FASTIOU_ISA", os.environ.get("FASTIOU_ISA") or AVAILABLE[0], {name: name for name in AVAILABLE}
-)
+INSTRUCTION_SET = (os.environ.get("FASTIOU_ISA") or AVAILABLE[0]).lower()
+if INSTRUCTION_SET not in AVAILABLE:
+    raise ValueError(
+        f"On this machine, FASTIOU_ISA must be one of {', '.join(map(repr, AVAILABLE))}; got {INSTRUCTION_SET!r}"
+    )
 float32 = importlib.import_module(f"{__name__}.{INSTRUCTION_SET}_float32")
 float64 = importlib.import_module(f"{__name__}.{INSTRUCTION_SET}_float64")

@@ -76,12 +76,10 @@ cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t w
         best[lane], which[lane] = value, partner
 
 
-cdef void fold_batch(const BestJob* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count) noexcept nogil:
+cdef void fold_batch(const BestJob* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count, real* rows) noexcept nogil:
     """Measure a block against up to BATCH partners, and keep each lane's best."""
     cdef real gathered[4 * BATCH]
     cdef real storage[6 * BATCH]
-    cdef real row_storage[SLACK + BATCH * BLOCK]
-    cdef real* rows = on_cache_line(row_storage)
     cdef Columns batch = columns_in(storage, BATCH)
     for i in range(count):
         memcpy(&gathered[4 * i], job.others + 4 * <Py_ssize_t>ids[i], 4 * sizeof(real))
@@ -97,9 +95,8 @@ cdef void fold_batch(const BestJob* job, Lanes* lanes, wide_flag* ids, Py_ssize_
         note_peak(job.tree, lanes.block, job.peaks, ids[i], rows + i * BLOCK)
 
 
-cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, real* scratch) noexcept nogil:
     cdef const BestJob* job = <const BestJob*>untyped_job
-    cdef real storage[SLACK + 6 * BLOCK]
     cdef Lanes lanes
     cdef wide_flag ids[BATCH]
     cdef bint local = job.kind.lowest == 0  # a box that misses the hull scores 0, which never beats the opening
@@ -110,7 +107,7 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
         first = block * BLOCK
         size = min(BLOCK, job.count - first)
         if job.tree == NULL:
-            lanes.boxes, lanes.width = columns_in(on_cache_line(storage), BLOCK), steps_of(size, LANES) * LANES
+            lanes.boxes, lanes.width = columns_in(scratch, BLOCK), steps_of(size, LANES) * LANES
             unpack(job.boxes + 4 * first, size, lanes.width, job.kind.angled, &lanes.boxes)
             if local and job.count > BLOCK:
                 hull = hull_of(&lanes.boxes, 0, size)
@@ -125,10 +122,10 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
             ids[waiting] = <wide_flag>other
             waiting += meet(row_at(job.others, other), hull)
             if waiting == BATCH:
-                fold_batch(job, &lanes, ids, BATCH)
+                fold_batch(job, &lanes, ids, BATCH, scratch + 6 * BLOCK)
                 waiting = 0
         if waiting > 0:
-            fold_batch(job, &lanes, ids, waiting)
+            fold_batch(job, &lanes, ids, waiting, scratch + 6 * BLOCK)
         if job.tree == NULL or job.tree.items == NULL:
             for lane in range(size):
                 job.partners[first + lane], job.values[first + lane] = lanes.which[lane], lanes.best[lane]
@@ -138,16 +135,15 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
                 job.partners[item], job.values[item] = lanes.which[lane], lanes.best[lane]
 
 
-cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, real* scratch) noexcept nogil:
     """For a few boxes against many: the vectors run along `others`, which needs no index."""
     cdef const BestJob* job = <const BestJob*>untyped_job
-    cdef real storage[SLACK + 6 * PITCH]
-    cdef real row[TILE]
+    cdef real* row = scratch + 6 * PITCH
     cdef real peaks[BLOCK]
-    cdef Columns tile = columns_in(on_cache_line(storage), PITCH)
+    cdef Columns tile = columns_in(scratch, PITCH)
     cdef Py_ssize_t left, size, blocks
     for i in range(start, stop):
-        job.values[i] = -INFINITY
+        job.partners[i], job.values[i] = 0, -INFINITY
     for tile_number in range(steps_of(job.other_count, TILE)):
         left = tile_number * TILE
         size = min(TILE, job.other_count - left)

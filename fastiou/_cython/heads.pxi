@@ -50,14 +50,16 @@ def candidates(ndarray class_scores, real threshold, bint multi_label, /):
     """Return (anchors, classes, scores) above the threshold, ordered by anchor and then by class."""
     cdef Scores scores = scores_in(class_scores)
     cdef Py_ssize_t anchor_count = length(class_scores), count = 0, first, size
-    cdef Py_ssize_t capacity = np.count_nonzero(class_scores > threshold) if multi_label else anchor_count
-    cdef ndarray anchors = new_array(capacity, cnp.NPY_INT64), classes = new_array(capacity, cnp.NPY_INT64)
-    cdef ndarray values = new_array(capacity, REAL)
+    # Another thread may refill the scores after they are counted, so the count only sets the room.
+    cdef Py_ssize_t room = np.count_nonzero(class_scores > threshold) if multi_label else anchor_count
+    cdef ndarray anchors = new_array(room, cnp.NPY_INT64), classes = new_array(room, cnp.NPY_INT64)
+    cdef ndarray values = new_array(room, REAL)
     cdef int64_t* anchor_of = integers(anchors)
     cdef int64_t* class_of = integers(classes)
     cdef real* score_of = reals(values)
-    cdef real best[TILE]
-    cdef wide_flag labels[TILE]
+    cdef bytes memory = new_scratch()
+    cdef real* best = scratch_in(memory)
+    cdef wide_flag* labels = <wide_flag*>(best + TILE)
     with nogil:
         for tile_number in range(steps_of(anchor_count, TILE)):
             first = tile_number * TILE
@@ -72,7 +74,7 @@ def candidates(ndarray class_scores, real threshold, bint multi_label, /):
                     continue
                 for label in range(scores.classes):
                     score = scores.data[(first + i) * scores.anchor_step + label * scores.class_step]
-                    if threshold < score <= best[i]:
+                    if threshold < score <= best[i] and count < room:
                         anchor_of[count], class_of[count], score_of[count] = first + i, label, score
                         count += 1
     return anchors[:count], classes[:count], values[:count]

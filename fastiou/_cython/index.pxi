@@ -134,6 +134,13 @@ cdef class Index:
     def count(self):
         return self.tree.count
 
+    def lies_within(self, real low, real high, /):
+        for leaf in range(steps_of(self.tree.count, LEAF)):
+            hull = hull_of(&self.tree.hulls[0], leaf, 1)
+            if smaller(hull.a, hull.b) < low or larger(hull.c, hull.d) > high:
+                return False
+        return True
+
     def spread(self):
         """The mean distance around a block's hull: smaller where the order keeps neighbours together."""
         cdef double total = 0

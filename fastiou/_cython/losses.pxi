@@ -29,11 +29,10 @@ cdef void measure_gradients(Loss loss, bint reorder, const real* moving, const r
 
 
 cdef void measure_predictions(int code, const real* predicted, const real* targets, Py_ssize_t count,
-                              real* values) noexcept nogil:
+                              real* values, real* scratch) noexcept nogil:
     """The values alone, for at most BAND rows."""
-    cdef real in_order[4 * BAND]
-    cdef real storage[12 * BAND]
-    cdef Columns a = columns_in(storage, BAND), b = columns_in(storage + 6 * BAND, BAND)
+    cdef real* in_order = scratch + 12 * BAND
+    cdef Columns a = columns_in(scratch, BAND), b = columns_in(scratch + 6 * BAND, BAND)
     for i in range(count):
         put_row(in_order, i, ordered(row_at(predicted, i)))
     unpack(in_order, count, count, code == CIOU, &a)
@@ -81,6 +80,8 @@ def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, s
     cdef real* losses = reals(result)
     cdef real* predicted_gradients = reals(by_predicted)
     cdef real* target_gradients = reals(by_targets)
+    cdef bytes memory = new_scratch()
+    cdef real* scratch = scratch_in(memory)
     cdef real values[BAND]
     cdef real factors[BAND]
     cdef Py_ssize_t count = row_count(predicted), first, size
@@ -94,8 +95,8 @@ def box_losses(loss, fmt, ndarray predicted, ndarray targets, ndarray weights, s
             if target_gradients != NULL:
                 measure_gradients(chosen, False, b, a, size, values, target_gradients + 4 * first)
             if predicted_gradients == NULL and target_gradients == NULL:
-                measure_predictions(chosen.code, a, b, size, values)
-            if any_out_of_range(a, size):
+                measure_predictions(chosen.code, a, b, size, values, scratch)
+            if any_out_of_range(a, size, LIMIT):
                 for i in range(size):
                     values[i] += taint(row_at(a, i))
             for i in range(size):

@@ -48,11 +48,9 @@ cdef bint fill_sparse_unit(int code, const Columns* band, Py_ssize_t height, con
     return True
 
 
-cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, real* scratch) noexcept nogil:
     cdef const Matrices* job = <const Matrices*>untyped_job
-    cdef real band_storage[6 * BAND]
-    cdef real tile_storage[SLACK + 6 * PITCH]
-    cdef Columns band = columns_in(band_storage, BAND), tile = columns_in(on_cache_line(tile_storage), PITCH)
+    cdef Columns band = columns_in(scratch, BAND), tile = columns_in(scratch + 6 * BAND, PITCH)
     cdef const real* in_band = NULL
     cdef const real* in_tile = NULL
     cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE)
@@ -108,10 +106,9 @@ cdef void unpack_cyclic(const real* corners, Py_ssize_t period, Py_ssize_t first
         done += size
 
 
-cdef void fill_pairs(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void fill_pairs(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, real* scratch) noexcept nogil:
     cdef const Pairings* job = <const Pairings*>untyped_job
-    cdef real storage[12 * BAND]
-    cdef Columns a = columns_in(storage, BAND), b = columns_in(storage + 6 * BAND, BAND)
+    cdef Columns a = columns_in(scratch, BAND), b = columns_in(scratch + 6 * BAND, BAND)
     cdef Py_ssize_t first, size
     for band in range(steps_of(stop - start, BAND)):
         first = start + band * BAND

@@ -49,5 +49,5 @@ def give_nearest(Index points, ndarray gt_boxes, ndarray wanting, ndarray vacant
         find_nearest(points, box_at(reals(gt_boxes), gt, False), 0, points.tree.count, flags(vacant), nearest)
         if nearest.size == 0:
             break
-        integers(gt_index)[nearest.items[0]], flags(vacant)[nearest.items[0]] = gt, False
+        integers(gt_index)[nearest.item(0)], flags(vacant)[nearest.item(0)] = gt, False
         pulse(&steps, points.tree.count)

@@ -42,17 +42,16 @@ cdef inline void strike(const Rule* rule, Box box, wide_flag label, wide_flag ra
 
 cdef Py_ssize_t scan_bands(const Rule* rule, const real* corners, const int64_t* order, Py_ssize_t count,
                            const int64_t* classes, Py_ssize_t most, bint may_give_up, int64_t* kept,
-                           int64_t* owners) except -2 nogil:
+                           int64_t* owners, real* scratch) except -2 nogil:
     """Settle a band at a time: the boxes kept so far strike it, and then its own survivors do, in turn.
 
     Lists the kept ranks and returns their number, or -1 if it gave up in favour of the index.
     """
-    cdef real gathered[4 * BAND]
-    cdef real storage[6 * BAND]
+    cdef real* gathered = scratch + 6 * BAND
     cdef Candidates band
     cdef Py_ssize_t total = 0, first = 0, size, rank
     cdef int64_t steps = 0
-    band.boxes = columns_in(storage, BAND)
+    band.boxes = columns_in(scratch, BAND)
     while first < count and total < most:
         size = min(BAND, count - first)
         band.padded = steps_of(size, LANES) * LANES
@@ -84,7 +83,7 @@ cdef Py_ssize_t scan_bands(const Rule* rule, const real* corners, const int64_t*
 
 cdef Py_ssize_t sweep_index(const Rule* rule, Search search, const int64_t* positions, const int64_t* classes,
                             const int64_t* starts, Py_ssize_t most, int64_t* kept, int64_t* owners,
-                            int64_t* owner_at) except -1 nogil:
+                            int64_t* owner_at, Box* boxes) except -1 nogil:
     """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches.
 
     `owner_at` is by position, where neighbours share cache lines.
@@ -92,7 +91,6 @@ cdef Py_ssize_t sweep_index(const Rule* rule, Search search, const int64_t* posi
     cdef Py_ssize_t total = 0, first = 0, size
     cdef int64_t shelf, other, rank
     cdef int64_t waiting[BAND]
-    cdef Box boxes[BAND]
     while first < search.tree.count:
         # Sifting a band without branches lets its cache misses overlap.
         size = 0
@@ -139,10 +137,12 @@ def suppress(kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t cla
     cdef int64_t* owners = integers(taken_by)
     cdef int64_t* kept = integers(ranks)
     cdef bint may_give_up = algorithm is None and threshold >= 0
+    cdef bytes memory = new_scratch()
+    cdef real* scratch = scratch_in(memory)
     cdef Search search
     if algorithm is None or algorithm == "scan":
         with nogil:
-            total = scan_bands(&rule, corners, items, count, class_of, most, may_give_up, kept, owners)
+            total = scan_bands(&rule, corners, items, count, class_of, most, may_give_up, kept, owners, scratch)
     if total < 0:
         by_position = new_integers(count, UNDECIDED)
         ranked = rows_in_order(boxes, order)
@@ -150,7 +150,8 @@ def suppress(kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t cla
         positions, starts = search.index.positions(), group_starts(class_of, count, class_count)
         position_of, start_of, owner_at = integers(positions), integers(starts), integers(by_position)
         with nogil:
-            total = sweep_index(&rule, search, position_of, class_of, start_of, most, kept, owners, owner_at)
+            total = sweep_index(&rule, search, position_of, class_of, start_of, most, kept, owners, owner_at,
+                                <Box*>scratch)
     cdef ndarray result = new_array(total, cnp.NPY_INT64)
     for place in range(total):
         integers(result)[place] = items[kept[place]]

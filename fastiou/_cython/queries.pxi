@@ -13,9 +13,9 @@ cdef inline void add_box_costs(Columns queries, Py_ssize_t count, Box gt, const 
 def add_query_costs(ndarray costs, ndarray queries, ndarray gt_boxes, real x_weight, real y_weight,
                     real giou_weight, /):
     """Add the L1 distance of (cx, cy, w, h) and -GIoU to class costs of shape (gts, queries)."""
-    cdef real storage[6 * PITCH]
-    cdef real overlaps[TILE]
-    cdef Columns tile = columns_in(storage, PITCH)
+    cdef bytes memory = new_scratch()
+    cdef Columns tile = columns_in(scratch_in(memory), PITCH)
+    cdef real* overlaps = scratch_in(memory) + 6 * PITCH
     cdef const real* corners = reals(queries)
     cdef const real* gts = reals(gt_boxes)
     cdef real* out = reals(costs)

@@ -1,7 +1,7 @@
 # The loops behind the door: check boxes, and turn them into contiguous corners.
 
 cdef enum:
-    READ_ROWS = 256  # copied, checked and converted while they are in the L1 cache
+    READ_ROWS = 128  # copied, checked and converted while they are in the L1 cache
     GIL_FREE_ROWS = 16384
 
 # What to do about faults. Predictions are clamped and may be non-finite.
@@ -18,10 +18,10 @@ cdef inline wide_flag headroom(real value, real bound) noexcept nogil:
     return bound_bits - value_bits
 
 
-cdef inline bint any_out_of_range(const real* rows, Py_ssize_t count) noexcept nogil:
+cdef inline bint any_out_of_range(const real* rows, Py_ssize_t count, real bound) noexcept nogil:
     cdef wide_flag signs = 0
     for i in range(4 * count):
-        signs |= headroom(rows[i], LIMIT)
+        signs |= headroom(rows[i], bound)
     return signs < 0
 
 
@@ -40,7 +40,7 @@ cdef inline bint any_unsound(const real* rows, Py_ssize_t count, bint sized) noe
     for i in range(head // 4):  # here a whole vector would read before the first row
         row = row_at(rows, i)
         inverted |= 2 * ((row.c < row.a) | (row.d < row.b))
-    return signs < 0 or inverted & 2 or any_out_of_range(rows, head // 4)
+    return signs < 0 or inverted & 2 or any_out_of_range(rows, head // 4, LIMIT)
 
 
 cdef inline void convert_rows(Format fmt, bint clamp, const real* rows, Py_ssize_t count, sink out) noexcept nogil:
@@ -71,7 +71,7 @@ cdef inline bint any_fault(Format fmt, Policy policy, const real* rows, const re
     if policy == PREDICTED or policy == UNCHECKED:
         return False
     if policy == CLAMP:
-        return any_out_of_range(rows, count)
+        return any_out_of_range(rows, count, LIMIT)
     # A small negative size can vanish when it is added to a corner, so sizes are checked as they came.
     return any_unsound(rows if fmt.sized else corners, count, fmt.sized)
 

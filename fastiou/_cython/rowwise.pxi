@@ -34,15 +34,36 @@ def convert(ndarray boxes, source, destination, /):
     return result
 
 
-def area(ndarray boxes, /):
+def area(ndarray boxes, bint sized=False, /):
+    """Of corners, or of rows that end in a width and a height."""
     cdef ndarray result = cnp.PyArray_EMPTY(boxes.ndim - 1, boxes.shape, REAL, 0)
     cdef const real* corners = reals(boxes)
     cdef real* out = reals(result)
     cdef Py_ssize_t count = row_count(boxes)
     with nogil:
         for i in range(count):
-            out[i] = box_at(corners, i, False).area
+            out[i] = area_of_sizes(row_at(corners, i)) if sized else box_at(corners, i, False).area
     return result
+
+
+def first_distorted(ndarray rows, fmt, /):
+    """The first row in which float32 would change a side, or move it, by over 1% of its length, or -1."""
+    cdef Format form = format_of(fmt)
+    cdef const real* given = reals(rows)
+    for i in range(row_count(rows)):
+        row = row_at(given, i)
+        if any_out_of_range(given + 4 * i, 1, 1e18):  # which is refused later, with its own advice
+            continue
+        exact = to_corners(form, row)
+        narrow = to_corners(form, Row(<float>row.a, <float>row.b, <float>row.c, <float>row.d))
+        if (is_distorted(exact.a, exact.c, <float>narrow.a, <float>narrow.c)
+                or is_distorted(exact.b, exact.d, <float>narrow.b, <float>narrow.d)):
+            return i
+    return -1
+
+
+def exceeds(ndarray rows, real bound, /):
+    return any_out_of_range(reals(rows), row_count(rows), bound)
 
 
 def clip(ndarray boxes, fmt, low, high, /):

@@ -3,23 +3,30 @@
 cdef double PENALTY = 1e5
 cdef double IOU_EPSILON = 1e-7
 cdef double LEAST_PROBABILITY = exp(-100)  # torch floors each logarithm of a cross-entropy at -100
+# Adding this and taking it away rounds a class cost to 2^-32. Costs that are equal but for the order of their
+# terms then tie, and the lowest index wins.
+cdef double COST_GRID = 2.0 ** 20
 
 
 @cython.final
 cdef class SimOTA(Scene):
-    cdef const real* strides
-    cdef real radius
+    cdef const real* strides  # along x and along y, for each point
+    cdef real radius, widest_stride
     cdef double iou_weight
     cdef double* background_costs  # each point's cross-entropy against no class at all; NaN until needed
     cdef real* overlaps  # with the current gt, and otherwise 0
     cdef int64_t* offered_to  # the last gt that each point was offered to
 
-    cdef inline Row centre_region(self, Row gt, real stride) noexcept nogil:
-        cdef real x = like(0, 0.5) * (gt.a + gt.c), y = like(0, 0.5) * (gt.b + gt.d), reach = self.radius * stride
-        return Row(x - reach, y - reach, x + reach, y + reach)
+    cdef inline Row centre_region(self, Row gt, real stride_x, real stride_y) noexcept nogil:
+        cdef real x = like(0, 0.5) * (gt.a + gt.c), y = like(0, 0.5) * (gt.b + gt.d)
+        cdef real across = self.radius * stride_x, down = self.radius * stride_y
+        return Row(x - across, y - down, x + across, y + down)
+
+    cdef inline Row widest_region(self, Row gt) noexcept nogil:
+        return self.centre_region(gt, self.widest_stride, self.widest_stride)
 
     cdef inline bint is_central(self, Row gt, int64_t point) noexcept nogil:
-        return self.holds(self.centre_region(gt, self.strides[point]), point, 0)
+        return self.holds(self.centre_region(gt, self.strides[2 * point], self.strides[2 * point + 1]), point, 0)
 
     cdef inline double penalty(self, Row gt, int64_t point) noexcept nogil:
         return 0 if self.holds(gt, point, 0) and self.is_central(gt, point) else PENALTY
@@ -44,14 +51,14 @@ cdef class SimOTA(Scene):
             return bound
         cdef double probability = self.score(point, self.labels[gt])
         cdef double odds = max(probability, LEAST_PROBABILITY) / max(1 - probability, LEAST_PROBABILITY)
-        return bound + max(self.background_cost(point) - log(odds), 0)
+        return bound + ((max(self.background_cost(point) - log(odds), 0) + COST_GRID) - COST_GRID)
 
     cdef inline void offer(self, int64_t gt, int64_t point, Shortlist cheapest) noexcept nogil:
         if self.offered_to[point] != gt:
             self.offered_to[point] = gt
             cheapest.offer(self.cost(gt, point, self.overlaps[point], cheapest.cutoff()), point)
 
-    cdef ndarray pool(self, real widest_stride):
+    cdef ndarray pool(self):
         """The usable points that lie in any gt or in any gt's centre region."""
         cdef ndarray result = new_zeros(self.point_count, cnp.NPY_BOOL)
         cdef uint8_t* pooled = flags(result)
@@ -59,15 +66,14 @@ cdef class SimOTA(Scene):
             gt = row_at(self.gts, index)
             for hit in range(self.points.touching(gt, 0)):
                 pooled[self.points.found[hit]] = True
-            for hit in range(self.points.touching(self.centre_region(gt, widest_stride), 0)):
+            for hit in range(self.points.touching(self.widest_region(gt), 0)):
                 pooled[self.points.found[hit]] |= self.is_central(gt, self.points.found[hit])
             pulse(&self.points.steps, self.point_count)
         for point in range(self.point_count):
             pooled[point] &= self.usable[point]
         return np.flatnonzero(result).astype(np.int64, copy=False)
 
-    cdef int choose(self, int64_t index, Search pool, real widest_stride, Py_ssize_t topk,
-                    Shortlist shortlist) except -1 nogil:
+    cdef int choose(self, int64_t index, Search pool, Py_ssize_t topk, Shortlist shortlist) except -1 nogil:
         """Claim a gt's k cheapest points, where k is the sum of its `topk` largest IoUs."""
         cdef Box gt = box_at(self.gts, index, False)
         cdef Py_ssize_t hits = pool.above(IOU, &gt, 0, 0, pool.tree.count)
@@ -77,11 +83,11 @@ cdef class SimOTA(Scene):
             self.overlaps[item_at(pool.tree, pool.found[hit])] = pool.values[hit]
             shortlist.offer(-pool.values[hit], hit)
         for place in range(shortlist.size):
-            total -= shortlist.costs[place]
-        shortlist.reset(max(1, <Py_ssize_t><real>total))
+            total -= shortlist.cost(place)
+        shortlist.reset(<Py_ssize_t><real>total if total < topk else topk)
 
         # First the points without the penalty, then those that overlap, and the rest only if they could enter.
-        for hit in range(self.points.touching(self.centre_region(corners_of(gt), widest_stride), 0)):
+        for hit in range(self.points.touching(self.widest_region(corners_of(gt)), 0)):
             point = self.points.found[hit]
             if self.usable[point] and self.penalty(corners_of(gt), point) == 0:
                 self.offer(index, point, shortlist)
@@ -92,8 +98,9 @@ cdef class SimOTA(Scene):
             for position in range(pool.tree.count):
                 self.offer(index, item_at(pool.tree, position), shortlist)
             pulse(&pool.steps, BLOCK * pool.tree.count)
+        pulse(&pool.steps, BLOCK * hits)
         for place in range(shortlist.size):
-            claim(self.gt_index, shortlist.items[place], index)
+            claim(self.gt_index, shortlist.item(place), index)
         for hit in range(hits):
             self.overlaps[item_at(pool.tree, pool.found[hit])] = 0
         return 0
@@ -109,19 +116,19 @@ cdef class SimOTA(Scene):
                 if (self.penalty(row_at(self.gts, gt), point) > 0) == penalised:
                     overlap = iou(box, box_at(self.gts, gt, False))
                     cheapest.offer(self.cost(gt, point, overlap, cheapest.cutoff()), gt)
-        return cheapest.items[0]
+        return cheapest.item(0)
 
     def assign(self, ndarray strides, real radius, Py_ssize_t topk, double iou_weight, /):
         cdef ndarray costs = np.full(self.point_count, NAN), overlaps = new_zeros(self.point_count, REAL)
         cdef ndarray offers = new_integers(self.point_count, -1)
-        cdef real widest_stride = strides.max()
+        self.widest_stride = strides.max()
         self.strides, self.radius, self.iou_weight = reals(strides), radius, iou_weight
         self.background_costs, self.overlaps, self.offered_to = doubles(costs), reals(overlaps), integers(offers)
-        cdef Search pool = Search(Index(self.arrays[0], False, self.pool(widest_stride)))
+        cdef Search pool = Search(Index(self.arrays[0], False, self.pool()))
         cdef Shortlist shortlist = Shortlist(topk)
         with nogil:
             for index in range(self.gt_count):
-                self.choose(index, pool, widest_stride, topk, shortlist)
+                self.choose(index, pool, topk, shortlist)
             for point in range(self.point_count):
                 if self.gt_index[point] == CONTESTED:
                     self.gt_index[point] = self.cheapest_gt(point, shortlist)

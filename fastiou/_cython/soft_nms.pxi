@@ -1,27 +1,5 @@
 # Soft-NMS. Scores only fall, so a heap may hold stale ones: an entry is put right when it reaches the top.
 
-ctypedef struct Pending:
-    double score
-    int64_t item
-    int64_t position
-
-
-cdef inline bint precedes(const Pending* a, const Pending* b) noexcept nogil:
-    return (a.score > b.score) | ((a.score == b.score) & (a.item < b.item))
-
-
-cdef void sift_down(Pending* heap, Py_ssize_t size) noexcept nogil:
-    cdef Pending moving = heap[0]
-    cdef Py_ssize_t place = 0, child = 1
-    while child < size:
-        if child + 1 < size:
-            child += precedes(&heap[child + 1], &heap[child])
-        if not precedes(&heap[child], &moving):
-            break
-        heap[place] = heap[child]
-        place, child = child, 2 * child + 1
-    heap[place] = moving
-
 
 def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, ndarray classes,
                   Py_ssize_t class_count, bint gaussian, real threshold, double sigma, double floor,
@@ -35,7 +13,7 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
     cdef ndarray scores = ranked_scores.take(search.index.order)
     cdef ndarray heap_storage = new_array(3 * count, cnp.NPY_INT64)
     cdef ndarray indices = new_array(count, cnp.NPY_INT64), decayed = new_array(count, cnp.NPY_FLOAT64)
-    cdef Pending* heap = <Pending*>integers(heap_storage)
+    cdef HeapEntry* heap = <HeapEntry*>integers(heap_storage)
     cdef double* current = doubles(scores)  # by position; -inf once emitted
     cdef const int64_t* class_of = integers(classes)
     cdef const int64_t* start_of = integers(starts)
@@ -45,12 +23,12 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
     cdef double score, overlap
     for position in range(count):  # in rank order the entries already form a heap
         rank = item_at(search.tree, position)
-        heap[rank] = Pending(current[position], integers(order)[rank], position)
+        heap[rank] = HeapEntry(-current[position], integers(order)[rank], position)
     with nogil:
         while size > 0 and total < most:
-            position = heap[0].position
-            if current[position] == heap[0].score:
-                emitted[total], emitted_score[total] = heap[0].item, heap[0].score
+            position = heap[0].item
+            if current[position] == -heap[0].key:
+                emitted[total], emitted_score[total] = heap[0].tie, current[position]
                 total += 1
                 current[position] = -INFINITY
                 box = column_box(&search.tree.boxes, position, chosen.angled)
@@ -61,9 +39,8 @@ def soft_suppress(kind, ndarray boxes, ndarray order, ndarray ranked_scores, nda
                         score *= exp(-overlap * overlap / sigma) if gaussian else 1 - overlap
                         current[search.found[hit]] = <float>score if single_precision else score
             if current[position] > floor:
-                heap[0].score = current[position]
+                replace_top(heap, size, HeapEntry(-current[position], heap[0].tie, position))
             else:
                 size -= 1
-                heap[0] = heap[size]
-            sift_down(heap, size)
+                replace_top(heap, size, heap[size])
     return indices[:total].copy(), decayed[:total].copy()

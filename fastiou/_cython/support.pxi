@@ -1,6 +1,7 @@
 # Arrays, records and Ctrl-C: the glue between Python and the loops.
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN, exp, log, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
@@ -17,6 +18,8 @@ cdef enum:
     BACKGROUND = -1
     IGNORED = -2
     SLACK = 16
+    # The numbers in one thread's scratch memory. It is on the heap, as a thread's stack may be as small as 32 kB.
+    SCRATCH = 8192
     STEPS_PER_PULSE = 1 << 24
 
 limit = LIMIT
@@ -29,6 +32,14 @@ cdef inline real* reals(ndarray array) noexcept:
 cdef inline real* on_cache_line(real* storage) noexcept nogil:
     """The first aligned place, at most SLACK numbers in."""
     return <real*>((<uintptr_t>storage + 63) & ~<uintptr_t>63)
+
+
+cdef inline bytes new_scratch(int threads=1):
+    return PyBytes_FromStringAndSize(NULL, (SLACK + threads * SCRATCH) * sizeof(real))
+
+
+cdef inline real* scratch_in(bytes memory) noexcept:
+    return on_cache_line(<real*>PyBytes_AS_STRING(memory))
 
 
 cdef inline double* doubles(ndarray array) noexcept:

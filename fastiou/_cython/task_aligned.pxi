@@ -6,6 +6,7 @@ cdef class TaskAligned(Scene):
     cdef Index predictions
     cdef real min_size
     cdef double alpha, beta
+    cdef int64_t* listed_for  # the last gt whose list was short and held each point
 
     cdef inline Row reach(self, int64_t gt) noexcept nogil:
         """Where a gt's points may lie: the gt, with any side under `min_size` widened about its centre."""
@@ -26,7 +27,7 @@ cdef class TaskAligned(Scene):
         cdef Row reach = self.reach(index)
         cdef real row[LEAF]
         cdef real least_overlap = 0
-        cdef Py_ssize_t first, ranked
+        cdef Py_ssize_t first
         best.reset(topk)
         for leaf in range(self.points.find_leaves(reach, 0, self.point_count)):
             first = self.points.leaves[leaf] * LEAF
@@ -43,13 +44,15 @@ cdef class TaskAligned(Scene):
                     if best.size == topk and self.beta > 0:  # scores are at most 1, so CIoU must reach this
                         least_overlap = <real>(0.999 * exp(-best.cutoff() / self.beta))
         # The rule ranks all points. Those left tie at 0, so the lowest indices take the places left.
-        ranked = best.size
-        for point in range(topk if ranked < topk else 0):
-            if not listed(best.items, ranked, point):
-                best.offer(INFINITY, point)
+        if best.size < topk:
+            for place in range(best.size):
+                self.listed_for[best.item(place)] = index
+            for point in range(topk):
+                if self.listed_for[point] != index:
+                    best.offer(INFINITY, point)
         for place in range(best.size):
-            if self.is_eligible(reach, best.items[place]):
-                claim(self.gt_index, best.items[place], index)
+            if self.is_eligible(reach, best.item(place)):
+                claim(self.gt_index, best.item(place), index)
 
     cdef int64_t closest_gt(self, int64_t point) noexcept nogil:
         """Among all gts that the point is eligible for, even those that did not claim it."""
@@ -65,12 +68,14 @@ cdef class TaskAligned(Scene):
 
     def assign(self, Py_ssize_t topk, double alpha, double beta, real min_size, /):
         cdef Shortlist best = Shortlist(topk)
+        cdef ndarray listings = new_integers(self.point_count, -1)
+        self.listed_for = integers(listings)
         self.predictions = Index(self.arrays[0], True)
         self.alpha, self.beta, self.min_size = alpha, beta, min_size
         with nogil:
             for index in range(self.gt_count):
                 self.choose(index, topk, best)
-                pulse(&self.points.steps, self.point_count)
+                pulse(&self.points.steps, self.point_count + BLOCK * topk)
             for point in range(self.point_count):
                 if self.gt_index[point] == CONTESTED:
                     self.gt_index[point] = self.closest_gt(point)
@@ -80,10 +85,3 @@ cdef class TaskAligned(Scene):
 
 cdef inline double log_power(double base, double exponent) noexcept nogil:
     return 0 if exponent == 0 else exponent * log(base)
-
-
-cdef inline bint listed(const int64_t* items, Py_ssize_t count, int64_t item) noexcept nogil:
-    for place in range(count):
-        if items[place] == item:
-            return True
-    return False

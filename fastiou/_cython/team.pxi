@@ -12,15 +12,16 @@ from cpython.pythread cimport (
 )
 from libc.stdlib cimport free, malloc
 
-cdef extern from "pythread.h" nogil:
+cdef extern from "pythread.h":
+    # It reads the stack size from the current thread state, so it needs the GIL.
     unsigned long PyThread_start_new_thread(void (*)(void*) noexcept nogil, void*)
     unsigned long PYTHREAD_INVALID_THREAD_ID
-    void PyThread_free_lock(PyThread_type_lock)
+    void PyThread_free_lock(PyThread_type_lock) nogil
 
 cdef enum:
     SPINS = 20000  # tries before sleeping on a lock: waking up takes longer than a last slice does
 
-ctypedef void (*UnitLoop)(const void* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+ctypedef void (*UnitLoop)(const void* job, Py_ssize_t start, Py_ssize_t stop, real* scratch) noexcept nogil
 
 # On the heap, and freed by the last member to leave: the caller does not wait for a thread that wakes late.
 ctypedef struct Team:
@@ -31,6 +32,7 @@ ctypedef struct Team:
     Py_ssize_t front, back  # the units that nobody has taken
     Py_ssize_t undone
     int threads, members
+    real* scratch  # the next member's. The caller owns it, and only a member that holds units may write to it.
 
 
 cdef void acquire(PyThread_type_lock lock) noexcept nogil:
@@ -46,8 +48,11 @@ cdef void take_slices(Team* team, bint from_front) noexcept nogil:
     Working from both ends keeps threads on different pages, so that none waits for another's page fault.
     """
     cdef Py_ssize_t size = 0, start
+    cdef real* scratch = NULL
     while True:
         acquire(team.guard)
+        if scratch == NULL:
+            scratch, team.scratch = team.scratch, team.scratch + SCRATCH
         team.undone -= size
         if size > 0 and team.undone == 0:
             PyThread_release_lock(team.finished)
@@ -59,7 +64,7 @@ cdef void take_slices(Team* team, bint from_front) noexcept nogil:
         PyThread_release_lock(team.guard)
         if size == 0:
             return
-        team.loop(team.job, start, start + size)
+        team.loop(team.job, start, start + size, scratch)
 
 
 cdef void leave(Team* team) noexcept nogil:
@@ -80,23 +85,25 @@ cdef void help_out(void* team) noexcept nogil:
 
 cdef int share(UnitLoop loop, const void* job, int threads, Py_ssize_t start, Py_ssize_t stop) except -1:
     """Run `loop` over [start, stop) without the GIL."""
-    threads = <int>min(threads, stop - start)
-    if threads <= 1:
+    threads = <int>max(1, min(threads, stop - start))
+    cdef bytes memory = new_scratch(threads)
+    cdef real* scratch = scratch_in(memory)
+    if threads == 1:
         with nogil:
-            loop(job, start, stop)
+            loop(job, start, stop, scratch)
         return 0
     cdef Team* team = <Team*>malloc(sizeof(Team))
     if team == NULL:
         raise MemoryError
     team[0] = Team(loop, job, PyThread_allocate_lock(), PyThread_allocate_lock(), start, stop, stop - start,
-                   threads, threads)
+                   threads, threads, scratch)
     if team.guard == NULL or team.finished == NULL:
         raise MemoryError
+    acquire(team.finished)
+    for _ in range(threads - 1):
+        if PyThread_start_new_thread(help_out, team) == PYTHREAD_INVALID_THREAD_ID:
+            leave(team)  # the others do its share
     with nogil:
-        acquire(team.finished)
-        for _ in range(threads - 1):
-            if PyThread_start_new_thread(help_out, team) == PYTHREAD_INVALID_THREAD_ID:
-                leave(team)  # the others do its share
         take_slices(team, True)
         acquire(team.finished)
         PyThread_release_lock(team.finished)

@@ -31,7 +31,7 @@ cdef void promote(Kind kind, Index anchors, Box* gt, int64_t index, const Peaks*
                     gt_index[anchor] |= PROMOTED
                 elif rule == TO_CLAIMANT:
                     gt_index[anchor] = index | PROMOTED
-    if rule == FIRST_TO_CLAIMANT:
+    if rule == FIRST_TO_CLAIMANT and lowest < anchors.tree.count:
         gt_index[lowest] = index | PROMOTED
 
 
@@ -62,13 +62,15 @@ def match_thresholds(kind, Index anchors, ndarray gts, ndarray usable, real posi
     cdef BestJob job = BestJob(chosen, NULL, anchors.tree.count, &anchors.tree, reals(gts), gt_count, labels, values,
                                &peaks)
     cdef int64_t steps = 0
+    cdef bytes memory = new_scratch()
+    cdef real* scratch = scratch_in(memory)
     if rule == NO_PROMOTION:
         job.peaks = NULL
     with nogil:
         for index in range(gt_count):
             peaks.value[index] = larger(floor, SMALLEST if local else chosen.lowest)
         for block in range(steps_of(anchors.tree.count, BLOCK)):
-            best_in_blocks(&job, block, block + 1)
+            best_in_blocks(&job, block, block + 1, scratch)
             pulse(&steps, LEAF * gt_count)
         for index in range(gt_count):
             gt = box_at(job.others, index, chosen.angled)

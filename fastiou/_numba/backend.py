@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from fastiou import _threads
+from fastiou import _imports, _threads
 from fastiou._numba import layer, loops, variants
 from fastiou._records import Kind
 from fastiou._types import Array
@@ -17,7 +17,7 @@ _compiled: dict[tuple[Any, ...], Any] = {}
 def _variant(loop: Any, code: int, angled: bool, parallel: bool, job: tuple[Any, ...]) -> Any:
     key = loop, code, parallel, job[-1].itemsize
     if key not in _compiled:
-        with _threads.fork_guard:
+        with _imports.fork_guard:
             _compiled[key] = _compiled.get(key) or variants.compiled(loop, code, angled, parallel, job)
     return _compiled[key]
 

@@ -10,7 +10,7 @@ import threading
 
 import numba
 
-from fastiou import _threads
+from fastiou import _imports, _threads
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among the flags in /proc/self/stat
 
@@ -25,7 +25,7 @@ def _born_of_fork() -> bool:
         return bool(int(status.read().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
 
 
-_home_process = None if _born_of_fork() else _threads.IMPORTING_PROCESS
+_home_process = None if _born_of_fork() else _imports.IMPORTING_PROCESS
 _layer: str | None = None
 
 
@@ -47,6 +47,6 @@ def is_safe() -> bool:
     if os.getpid() != _home_process or _threads.in_worker_process():
         return False
     if _layer is None:
-        with _threads.fork_guard:
+        with _imports.fork_guard:
             _layer = _start()
     return _layer != "workqueue" or threading.active_count() == 1

@@ -1,5 +1,6 @@
 """The door for arguments that stay tensors. Values are checked only where reading them stalls nothing."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,25 +10,14 @@ import torch
 from torch import Tensor
 
 from fastiou import _machine, _messages, _tensors
-from fastiou._inputs import Inputs, Prepared
-from fastiou._options import CLAMPS, FORMATS, XYXY, choose
+from fastiou._inputs import Inputs, Prepared, first_distorted_by_float32
+from fastiou._named_fields import check_format_tag, field_order
+from fastiou._options import CLAMPS, XYXY, choose, number, read_format
 from fastiou._records import Format, Row
 from fastiou._torch.primitives import codings
 
-_TEMPORARIES = 12  # autograd keeps about this many arrays for IoU, and more for the other kinds
-
-
-def _stacked(value: Any, name: str, example: Tensor) -> Tensor:
-    """A nested list that holds tensors, as one tensor that keeps their gradients."""
-    if isinstance(value, Tensor):
-        return value
-    if not _tensors.tensors_among(value):  # plain numbers follow the tensors
-        plain = example.dtype if example.dtype == torch.float32 else torch.float64
-        return torch.as_tensor(value, dtype=None if _tensors.has_own_dtype(value) else plain, device=example.device)
-    parts = [_stacked(part, name, example) for part in value]
-    if any(part.shape != parts[0].shape for part in parts):
-        raise ValueError(_messages.ragged(name))
-    return torch.stack(parts)
+# Besides what autograd saves, a pass holds about this many arrays at once.
+_PASSING_ARRAYS = 6
 
 
 def row_of(rows: Tensor) -> Row:
@@ -42,45 +32,106 @@ class TensorInputs:
     """Like `Inputs`: admit every argument, which settles the working dtype, and then read them."""
 
     def __init__(self, *values: Any, fmt: str = "xyxy", inverted: str = "raise") -> None:
-        self.fmt: Format = choose("fmt", fmt, FORMATS)
+        self.fmt = read_format("fmt", fmt)
         self.clamp = choose("inverted", inverted, CLAMPS)
         self.options = fmt, inverted
         tensors = _tensors.tensors_among(*values)
         self.opaque = _tensors.is_opaque(tensors)
         self.device = ([tensor for tensor in tensors if not tensor.is_cpu] or tensors)[0].device
+        self.widest = torch.float32 if _tensors.lacks_float64(self.device) else torch.float64
         self.widths: list[tuple[bool, int]] = []  # (not empty, bytes) of each argument that has a float dtype
+        self.ours: list[Tensor] = []  # the CPU tensors made here, which nobody else can write to
 
     @property
     def dtype(self) -> torch.dtype:
         widths = [width for filled, width in self.widths if filled] or [width for _, width in self.widths] or [8]
-        return torch.float32 if max(widths) <= 4 else torch.float64
+        return torch.float32 if max(widths) <= 4 else self.widest
 
-    def tensor(self, value: Any, name: str) -> Tensor:
+    def _stacked(self, value: Any, name: str, layout: Any) -> Tensor:
+        """A nested list that holds tensors, as one tensor that keeps their gradients."""
+        if layout is not None and hasattr(value, "_fields"):
+            value = [value[place] for place in field_order(list(value._fields), name, layout)]
+        parts = [self.tensor(part, name, layout) for part in value]
+        if any(part.shape != parts[0].shape for part in parts):
+            raise ValueError(_messages.ragged(name))
+        # Plain numbers follow the tensors.
+        floats = [
+            part.dtype
+            for part, given in zip(parts, value, strict=True)
+            if part.is_floating_point() and (_tensors.tensors_among(given) or _tensors.has_own_dtype(given))
+        ]
+        dtype = torch.float32 if floats and torch.float64 not in floats else self.widest
+        whole = not any(part.is_floating_point() for part in parts)
+        return torch.stack([self.placed(part, part.dtype if whole else dtype) for part in parts])
+
+    def tensor(self, value: Any, name: str, layout: Any = None) -> Tensor:
         """Any array-like as a tensor. `placed` then gives it the working device and dtype."""
-        held = [value] if isinstance(value, Tensor) else _tensors.tensors_among(value)
-        if held:
-            tensor = _stacked(value, name, held[0])
-        elif isinstance(value, (int, float)):
-            tensor = torch.full((), value, dtype=self.dtype, device=self.device)
-        elif isinstance(value, Prepared):
-            tensor = torch.from_numpy(value._boxes.copy())
-        elif torch.compiler.is_compiling():
+        if isinstance(value, Tensor):
+            tensor = value
+            if type(value) is not Tensor:
+                check_format_tag(value, name, layout)
+        elif _tensors.tensors_among(value):
+            tensor = self._stacked(value, name, layout)
+        elif isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+            tensor = torch.ones((), dtype=self.widest, device=self.device) * value
+        elif _tensors.is_compiling() and not isinstance(value, Prepared):
             tensor = torch.as_tensor(np.asarray(value))
         else:
-            array = Inputs().array(value, name)
-            tensor = torch.from_numpy(array.astype(f"{array.dtype.kind}{min(array.itemsize, 8)}", order="C"))
+            array = value._boxes if isinstance(value, Prepared) else Inputs().array(value, name, layout)
+            if _tensors.is_compiling():
+                tensor = torch.from_numpy(array.copy())
+            else:
+                tensor = torch.from_numpy(array.astype(f"{array.dtype.kind}{min(array.itemsize, 8)}", order="C"))
+                self.ours.append(tensor)
         if tensor.is_complex():
             raise TypeError(f"{name} must hold real numbers; got dtype {tensor.dtype}")
         return tensor
 
     def placed(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         dtype = dtype or self.dtype
-        if tensor.dtype == dtype and tensor.device == self.device:
-            return tensor
-        return tensor.to(self.device, dtype, non_blocking=tensor.is_cpu)
+        if tensor.device == self.device:
+            return tensor if tensor.dtype == dtype else tensor.to(dtype)
+        # CUDA stages pageable memory before it returns, so ours may be freed at once. A caller's tensor may be
+        # pinned and then reused, and MPS reads the source later.
+        unwaited = self.device.type == "cuda" and any(tensor is own for own in self.ours)
+        return tensor.to(dtype).to(self.device, non_blocking=unwaited)
 
-    def admit(self, value: Any, name: str, width: int = 4) -> Tensor:
-        tensor = self.tensor(value, name)
+    def number(self, name: str, value: Any, *limits: float, check: Callable[..., float] = number) -> Any:
+        """A checked number, or a tensor for one that a trace or a gradient follows, or that is on a device."""
+        if isinstance(value, (torch.SymInt, torch.SymFloat)):
+            return self.placed(self.tensor(value, name))
+        if _tensors.is_compiling() and isinstance(value, (int, float)):
+            return value  # a check would fix a dynamic size to its first value
+        if _tensors.is_compiling() or _tensors.needs_torch(value):
+            tensor = self.tensor(value, name)
+            if tensor.ndim > 0:
+                raise TypeError(f"{name} must be a number; got shape {tuple(tensor.shape)}")
+            if not _tensors.is_opaque([tensor]):
+                check(name, tensor, *limits)
+            return self.placed(tensor)
+        return check(name, value, *limits)
+
+    def admit(self, value: Any, name: str) -> Tensor:
+        """Boxes in the call's format."""
+        tensor = self.admit_rows(value, name, 4, self.fmt)
+        follows = not tensor.is_floating_point() or not (_tensors.has_own_dtype(value) or _tensors.tensors_among(value))
+        if follows and not _tensors.is_compiling():
+            self._protect_from_float32(value, tensor, name)
+        return tensor
+
+    def _protect_from_float32(self, value: Any, tensor: Tensor, name: str) -> None:
+        held = _tensors.tensors_among(value)
+        if isinstance(value, Prepared) or (held and _tensors.is_opaque(held)):
+            return
+        rows = Inputs(*self.options).admit(value, name)
+        if (row := first_distorted_by_float32(rows, self.fmt)) >= 0:
+            if self.widest != torch.float64:
+                remedy = f"The {self.device.type} device has no float64, so subtract an origin first."
+                raise ValueError(_messages.distorted(name, rows, row, "float32", remedy))
+            self.widths.append((True, 8))
+
+    def admit_rows(self, value: Any, name: str, width: int, layout: Any = None) -> Tensor:
+        tensor = self.tensor(value, name, layout)
         if tensor.dtype == torch.bool:
             raise TypeError(_messages.booleans(name))
         if tensor.is_floating_point() and (_tensors.has_own_dtype(value) or _tensors.tensors_among(value)):
@@ -106,22 +157,21 @@ class TensorInputs:
         read = codings.to_clamped_corners if self.opaque or self.clamp else codings.to_corners
         return read(self.format_of(given), row_of(rows))
 
-    def broadcast(self, first: Any, second: Any, first_name: str, second_name: str, times: int = 1) -> tuple[int, ...]:
-        """The common leading shape, each place of which is to give `times` results."""
-        if first == second and times == 1:
-            return tuple(first)
+    def broadcast(self, first: Any, second: Any, first_name: str, second_name: str) -> tuple[int, ...]:
         for m, n in zip(first[::-1], second[::-1], strict=False):
             if m != n and m != 1 and n != 1:
                 raise ValueError(_messages.no_broadcast(first_name, tuple(first), second_name, tuple(second)))
-        shape = tuple(torch.broadcast_shapes(first, second))
-        if not self.opaque:
-            count = math.prod(shape) * times
+        pairs = list(itertools.zip_longest(first[::-1], second[::-1], fillvalue=1))
+        return tuple(n if m == 1 else m for m, n in pairs[::-1])
+
+    def require_memory(self, shape: tuple[int, ...], saved_arrays: Callable[[], int]) -> None:
+        """Refuse a result of this shape whose forward and backward passes would not fit."""
+        if not self.opaque and (size := math.prod(shape) * self.dtype.itemsize) > _machine.ALWAYS_FITS // 32:
             _machine.require_memory(
-                count * self.dtype.itemsize * _TEMPORARIES,
-                f"A result of {count:,} values with gradients",
+                size * (saved_arrays() + _PASSING_ARRAYS),
+                f"A result of {math.prod(shape):,} values with gradients",
                 "best_match and overlapping_pairs need no matrix, and paired gives the chosen pairs gradients.",
             )
-        return shape
 
     def check(self, check: Callable[..., object], tensor: Tensor, name: str) -> None:
         """Apply one of the NumPy door's checks, where the values can be read."""

@@ -11,6 +11,8 @@ from fastiou import _box_loss, _columns
 from fastiou._box_loss import Settings
 from fastiou._formulas import CIOU
 from fastiou._inputs import Prepared
+from fastiou._options import KINDS, positive_number
+from fastiou._torch.boxes import saved_arrays
 from fastiou._torch.first_order import first_order_only
 from fastiou._torch.inputs import TensorInputs
 from fastiou._torch.primitives import authors_formulas, formulas, full_formulas
@@ -20,6 +22,7 @@ def loss_by_formulas(pred: Any, target: Any, weights: Any, settings: Settings) -
     inputs = TensorInputs(pred, target, weights, fmt=settings.fmt, inverted=settings.inverted)
     predicted, targets = inputs.admit(pred, "pred"), inputs.admit(target, "target")
     rows = inputs.broadcast(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
+    inputs.require_memory(rows, lambda: 3 * saved_arrays(KINDS["ciou"]))
     predicted, targets = inputs.placed(predicted), inputs.placed(targets)
     if weights is not None:
         weights = inputs.placed(inputs.tensor(weights, "weights"))
@@ -49,7 +52,9 @@ class _CompiledLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, pred: Tensor, target: Tensor, weights: Tensor | None, settings: Settings) -> Tensor:
-        sides = [side.numpy() if side.dtype is torch.float32 else side for side in (pred, target)]
+        sides = [
+            side.numpy() if type(side) is Tensor and side.dtype is torch.float32 else side for side in (pred, target)
+        ]
         _, loss, *gradients = _box_loss.evaluate(sides[0], sides[1], weights, settings, *ctx.needs_input_grad[:2])
         ctx.settings, ctx.gradients = settings, gradients
         ctx.save_for_backward(pred, target, weights)
@@ -78,7 +83,7 @@ def loss_on_cpu(pred: Any, target: Any, weights: Any, settings: Settings) -> Ten
     if not (_is_plain(pred) and _is_plain(target) and (weights is None or _is_plain(weights))):
         if isinstance(target, Prepared) or not _is_plain(pred):
             return loss_by_formulas(pred, target, weights, settings)
-        inputs = TensorInputs(pred, target, weights)
+        inputs = TensorInputs(pred, target, weights, fmt=settings.fmt)
         pred, target = inputs.admit(pred, "pred"), inputs.admit(target, "target")
         pred, target = inputs.placed(pred), inputs.placed(target)
         weights = None if weights is None else inputs.tensor(weights, "weights")
@@ -90,10 +95,10 @@ def loss_on_cpu(pred: Any, target: Any, weights: Any, settings: Settings) -> Ten
 
 
 def smooth_l1_loss(
-    pred: Any, target: Any, positive: Any, sigma: float, reduction: str, check_shapes: Callable[..., None]
+    pred: Any, target: Any, positive: Any, sigma: Any, reduction: str, check_shapes: Callable[..., None]
 ) -> Tensor:
-    inputs = TensorInputs(pred, target, positive)
-    predicted, targets = inputs.admit(pred, "pred", 0), inputs.admit(target, "target", 0)
+    inputs = TensorInputs(pred, target, positive, sigma)
+    predicted, targets = inputs.admit_rows(pred, "pred", 0), inputs.admit_rows(target, "target", 0)
     predicted, targets = inputs.placed(predicted), inputs.placed(targets)
     flags = None if positive is None else inputs.tensor(positive, "positive")
     if flags is not None:
@@ -105,14 +110,15 @@ def smooth_l1_loss(
     check_shapes(tuple(predicted.shape), tuple(targets.shape), None if flags is None else tuple(flags.shape))
     size, rows = predicted.numel(), math.prod(predicted.shape[:-1])
     if flags is not None and reduction != "none" and not inputs.opaque:
-        chosen = flags.reshape(-1).nonzero()[:, 0]  # far fewer rows, but their number must be read
+        chosen = flags.reshape(-1).clone().nonzero()[:, 0]  # a copy, as `nonzero` counts first and then fills
         table = rows, predicted.shape[-1] if predicted.ndim else 1
         predicted, targets = (side.reshape(table).index_select(0, chosen) for side in (predicted, targets))
     elif flags is not None:
         predicted, targets = (torch.where(flags.unsqueeze(-1), side, 0) for side in (predicted, targets))
-    losses = torch.nn.functional.smooth_l1_loss(
-        predicted, targets, reduction="none" if reduction == "none" else "sum", beta=1 / sigma**2
-    )
+    sigma = inputs.number("sigma", sigma, check=positive_number)
+    losses = formulas.smooth_l1(predicted - targets, sigma * sigma)
+    if reduction != "none":
+        losses = losses.sum()
     if reduction == "per_positive":
         return losses / (max(rows, 1) if flags is None else flags.sum().clamp(min=1))
     return losses / max(size, 1) if reduction == "mean" else losses

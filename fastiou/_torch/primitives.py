@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 
-def like(example: Any, constant: float) -> float:
+def like(example: Any, constant: Any) -> Any:
     return constant  # a Python number never widens a tensor
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from fastiou import _columns, _tensors
 from fastiou._inputs import Inputs
+from fastiou._named_fields import POINT_FIELDS
 from fastiou._options import KINDS, finite, integer, switch
 from fastiou._types import Array, Data, Out
 from fastiou.anchors import Anchors, centre_index, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, GroundTruth, Match
-from fastiou.grids import Points
+from fastiou.grids import Points, coordinates
 
 
 class SoftMatch(NamedTuple, Generic[Out]):
@@ -22,6 +23,18 @@ class SoftMatch(NamedTuple, Generic[Out]):
     unmatched_gt: Out
     class_targets: Out
     """(N, classes): nonzero only at a positive's class."""
+
+
+def _length_in_pixels(name: str, given: float | None, default: float, centres: Any, what: str) -> float:
+    """A default in pixels would cover a whole image that is normalised."""
+    if given is not None:
+        return finite(name, given, 0)
+    if centres.count > 1 and centres.lies_within(0, 1):
+        raise ValueError(
+            f"all the {what} lie within [0, 1], so they look normalised, but the default {name} is {default:g} pixels. "
+            f"Pass {name} in the unit of the boxes, such as {default:g} / the image's side."
+        )
+    return default
 
 
 def _give_nearest(inputs: Inputs, centres: Any, gts: GroundTruth, gt_index: Array, usable: Array | None) -> None:
@@ -48,6 +61,7 @@ def match_atss(
     *,
     topk: int = 9,
     level_sizes: Sequence[int] | None = None,
+    margin: float | None = None,
     nearest_fallback: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -59,7 +73,8 @@ def match_atss(
     The highest IoU wins a clash. Tensors from any device are copied to the CPU and back, detached.
 
     Args:
-        level_sizes: The number of anchors on each level. By default those of `Anchors`, or one level.
+        level_sizes: The number of anchors on each level. Needed unless the `Anchors` were built with them.
+        margin: How far inside the gt a centre must lie. Left out, it is mmdet's 0.01, for anchors in pixels.
         nearest_fallback: Give each gt that got nothing the background anchor nearest to its centre.
 
     >>> anchors = fastiou.grid_anchors(image_size=(64, 64), strides=[8, 16], sizes=[32, 64], ratios=[1])
@@ -71,12 +86,20 @@ def match_atss(
     corners, gt_corners = inputs.box_sets(anchors=anchors, gt_boxes=gt_boxes)
     if isinstance(anchors, Anchors):
         centres = anchors._centre_index(inputs.dtype)
-        level_sizes = anchors.level_sizes if level_sizes is None else level_sizes
+        level_sizes = anchors._level_sizes if level_sizes is None else level_sizes
     else:
         centres = centre_index(corners)
+    if level_sizes is None:
+        if len(corners) > 1:
+            raise ValueError(
+                "match_atss picks candidates on each pyramid level, and these anchors could be one level or several. "
+                f"Pass level_sizes, such as [{len(corners)}] for one level, or use grid_anchors."
+            )
+        level_sizes = [len(corners)]
+    margin = _length_in_pixels("margin", margin, 0.01, centres, "anchor centres")
     sizes, gts = checked_level_sizes(level_sizes, len(corners)), GroundTruth(gt_corners)
     starts = np.cumsum([0, *filter(None, sizes)], dtype=np.int64)
-    gt_index = inputs.kernels.atss(corners, centres, starts, gts.corners, min(topk, len(corners)))
+    gt_index = inputs.kernels.atss(corners, centres, starts, gts.corners, min(topk, len(corners)), margin)
     if switch("nearest_fallback", nearest_fallback):
         _give_nearest(inputs, centres, gts, gt_index, None)
     return gts.result(inputs, gt_index, _overlaps(inputs, "iou", corners, gts, gt_index)[1])
@@ -87,7 +110,7 @@ class _Predictions:
 
     def __init__(self, inputs: Inputs, points: Any, boxes: Any, scores: Any, gt_boxes: Any, gt_labels: Any) -> None:
         self.inputs = inputs
-        xy = inputs.one_set(inputs.admit(points.xy if isinstance(points, Points) else points, "points", 2), "points")
+        xy = inputs.one_set(inputs.admit_rows(coordinates(points), "points", 2, POINT_FIELDS), "points")
         boxes = inputs.one_set(inputs.admit(boxes, "pred_boxes"), "pred_boxes")
         self.gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
         self.centres, self.boxes = centre_index(_columns.points(inputs, xy, "points")), inputs.predictions(boxes)
@@ -117,11 +140,12 @@ class _Predictions:
             self.usable &= is_finite.all(axis=1)
 
     def assign(self, assigner: Any, nearest_fallback: bool, *settings: Any) -> Array:
+        nearest_fallback = switch("nearest_fallback", nearest_fallback)
         if len(self.boxes) == 0 or len(self.labels) == 0:
             return np.full(len(self.boxes), BACKGROUND, np.int64)
         scene = assigner(self.centres, self.boxes, self.scores, self.usable, self.gts.corners, self.labels)
         gt_index = scene.assign(*settings)
-        if switch("nearest_fallback", nearest_fallback):
+        if nearest_fallback:
             _give_nearest(self.inputs, self.centres, self.gts, gt_index, self.usable)
         return gt_index
 
@@ -150,7 +174,7 @@ def match_simota(
     non-finite predictions are never chosen. Tensors from any device are copied to the CPU and back, detached.
 
     Args:
-        points: From `grid_points`, or (N, 2) in pixels together with `strides` (N,).
+        points: From `grid_points`, or (N, 2) in pixels together with `strides`: (N,), or (N, 2) for x and y.
         pred_boxes: (N, 4), decoded.
         pred_scores: (N, classes) probabilities. For YOLOX, √(σ(class) × σ(objectness)).
         nearest_fallback: Give each gt that got nothing the background point nearest to its centre.
@@ -164,8 +188,10 @@ def match_simota(
     scene = _Predictions(inputs, points, pred_boxes, pred_scores, gt_boxes, gt_labels)
     if strides is None and not isinstance(points, Points):
         raise TypeError("match_simota needs strides, one for each point, unless the points come from grid_points")
-    given = points.strides if strides is None and isinstance(points, Points) else strides
-    steps = _columns.non_negative(inputs, given, "strides", len(scene.boxes), "points")
+    given: Any = points.strides if strides is None and isinstance(points, Points) else strides
+    given, count = inputs.array(given, "strides"), len(scene.boxes)
+    by_axis = given.T if given.shape == (count, 2) else [given, given]
+    steps = np.column_stack([_columns.non_negative(inputs, part, "strides", count, "points") for part in by_axis])
     gt_index = scene.assign(
         inputs.kernels.SimOTA,
         nearest_fallback,
@@ -188,7 +214,7 @@ def match_task_aligned(
     topk: int = 10,
     alpha: float = 0.5,
     beta: float = 6.0,
-    min_size: float = 16.0,
+    min_size: float | None = None,
     nearest_fallback: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -203,8 +229,8 @@ def match_task_aligned(
         points: From `grid_points`, or (N, 2) in pixels.
         pred_boxes: (N, 4), decoded.
         pred_scores: (N, classes) probabilities.
-        min_size: For the inside test only, shorter gt sides are widened to this. ultralytics 8.4 uses its
-            second stride, and 8.3 uses 0.
+        min_size: For the inside test only, shorter gt sides are widened to this. Left out, it is 16, for points
+            in pixels. ultralytics 8.4.190 uses its second stride, and 8.3 uses 0.
         nearest_fallback: Give each gt that got nothing the background point nearest to its centre.
 
     >>> boxes = [[0, 0, 20, 20], [20, 0, 40, 20]]
@@ -214,7 +240,8 @@ def match_task_aligned(
     """
     inputs, alpha, beta = Inputs(fmt, inverted), finite("alpha", alpha, 0), finite("beta", beta, 0)
     scene = _Predictions(inputs, points, pred_boxes, pred_scores, gt_boxes, gt_labels)
-    settings = min(integer("topk", topk, 1), len(scene.boxes)), alpha, beta, finite("min_size", min_size, 0)
+    min_size = _length_in_pixels("min_size", min_size, 16.0, scene.centres, "points")
+    settings = min(integer("topk", topk, 1), len(scene.boxes)), alpha, beta, min_size
     gt_index = scene.assign(inputs.kernels.TaskAligned, nearest_fallback, *settings)
     rows, overlap = _overlaps(inputs, "ciou", scene.boxes, scene.gts, gt_index)
 

@@ -22,13 +22,14 @@ class Match(NamedTuple, Generic[Out]):
     overlap: Out
     """(N,) From `match_anchors`, each anchor's best overlap. From the others, a positive's with its gt, or 0."""
     unmatched_gt: Out
-    """int64, ascending: the gts that have no positive anchor."""
+    """int64, ascending: the gts that have no positive anchor. It does not say how well the others are covered."""
 
 
 class GroundTruth:
     """The gts that have area. Kernels see only those, so no rule can match any other, padding included."""
 
     def __init__(self, corners: Array) -> None:
+        corners = corners.copy()  # kernels read a gt more than once, and must find the same box
         self.count = len(corners)
         areas = _columns.kernels_for(corners).area(corners)
         self.indices: Array | None = None if areas.all() else np.flatnonzero(areas)

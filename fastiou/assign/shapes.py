@@ -5,8 +5,9 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _dense, _tensors
+from fastiou import _columns, _dense, _machine, _tensors
 from fastiou._inputs import Inputs
+from fastiou._named_fields import SIZE_FIELDS
 from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number, switch
 from fastiou._types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
@@ -78,15 +79,23 @@ def match_shapes(
     inputs, levels = Inputs(fmt, inverted), pyramid(image_size, feature_sizes, strides)
     by_ratio, max_ratio = choose("rule", rule, {"iou": False, "ratio": True}), number("max_ratio", max_ratio, 1)
     given = [
-        inputs.one_set(inputs.admit(level, "shapes", 2), "shapes") for level in items_of("shapes", shapes, len(levels))
+        inputs.one_set(inputs.admit_rows(level, "shapes", 2, SIZE_FIELDS), "shapes")
+        for level in items_of("shapes", shapes, len(levels))
     ]
-    gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
+    rows = inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes")
+    gts = GroundTruth(inputs.corners(rows, "gt_boxes"))
     sizes = _columns.points(inputs, np.concatenate(given), "shapes")
     _columns.refuse("shapes", sizes, sizes <= 0, "be positive widths and heights")
     places = np.array([(level, i) for level, part in enumerate(given) for i in range(len(part))], np.int64)
-    centres, gt_sizes = np.hsplit(inputs.kernels.convert(gts.corners, XYXY, FORMATS["cxcywh"]), 2)
+    # The caller's own sizes and centres decide at a border, not their rounding on a trip through the corners.
+    source, values = XYXY, gts.corners
+    if inputs.fmt.sized and isinstance(rows, np.ndarray):
+        source, values = inputs.fmt, inputs.numbers(rows if gts.indices is None else rows[gts.indices])
+    centred = values if source.centred else inputs.kernels.convert(values, source, FORMATS["cxcywh"])
+    centres, gt_sizes = np.hsplit(centred, 2)
 
     if by_ratio:
+        _machine.require_memory(len(centres) * len(sizes) * 48, "Comparing gts with shapes", "Work in parts.")
         with np.errstate(over="ignore"):
             ratios = np.maximum(gt_sizes[:, None] / sizes, sizes / gt_sizes[:, None])
         gt, shape = np.nonzero(ratios.max(axis=2) < max_ratio)

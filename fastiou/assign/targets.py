@@ -1,5 +1,6 @@
 """From a match to the arrays that a loss takes."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple
 
@@ -8,13 +9,14 @@ import numpy as np
 from fastiou import _columns, _tensors
 from fastiou._codings import ENCODE_DELTAS, ENCODE_DISTANCES
 from fastiou._inputs import Inputs
+from fastiou._named_fields import POINT_FIELDS
 from fastiou._options import XYXY, choose, integer, number
 from fastiou._records import Coder
 from fastiou._types import Data, Out
 from fastiou.anchors import Anchors, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, read_gt_index
 from fastiou.coders import UNIT_WEIGHTS, checked_weights, code_rows
-from fastiou.grids import Points
+from fastiou.grids import Points, coordinates
 
 _CODERS = {"deltas": Coder(ENCODE_DELTAS), "distances": Coder(ENCODE_DISTANCES), "boxes": None}
 
@@ -71,7 +73,7 @@ def assign_targets(
         coder: `deltas` (the default for anchors), `distances` (the default for points; from an anchor's
             centre), or `boxes` for the gt itself in `fmt`, as IoU losses want it.
         weights: As for `encode_deltas`.
-        background: The label of background anchors, such as 0 or the number of classes.
+        background: The label of background anchors, such as 0 or the number of classes. No matched gt may have it.
 
     >>> anchors, gts = [[0, 0, 10, 10], [20, 0, 30, 10]], [[1, 0, 11, 10]]
     >>> targets = fastiou.assign_targets(fastiou.match_anchors(anchors, gts), anchors, gts, [7])
@@ -81,22 +83,25 @@ def assign_targets(
     inputs, scale = Inputs(fmt, inverted), checked_weights(weights)
     background = integer("background", background, -(2**63))
     gt_index = read_gt_index(inputs, match)
-    given = anchors.xy if isinstance(anchors, Points) else anchors
+    given = coordinates(anchors)
     on_points = not isinstance(given, Anchors) and inputs.array(given, "anchors").shape[-1:] == (2,)
-    admitted = inputs.one_set(inputs.admit(given, "anchors", 2 if on_points else 4), "anchors")
+    admitted = inputs.admit_rows(given, "anchors", 2, POINT_FIELDS) if on_points else inputs.admit(given, "anchors")
+    inputs.one_set(admitted, "anchors")
     (gts,) = inputs.box_sets(gt_boxes=gt_boxes)
     references = _columns.points(inputs, admitted, "anchors") if on_points else inputs.corners(admitted, "anchors")
     classes = _columns.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
     chosen = choose("coder", ("distances" if on_points else "deltas") if coder is None else coder, _CODERS)
     if on_points and chosen == _CODERS["deltas"]:
         raise ValueError("coder='deltas' needs anchor boxes (N, 4); got points")
+    if chosen != _CODERS["deltas"] and scale != UNIT_WEIGHTS:
+        raise ValueError("weights apply only to coder='deltas'; leave them out, or pass anchor boxes and that coder")
     if len(gt_index) != len(references):
         raise ValueError(f"match is for {len(gt_index)} anchors, but anchors has {len(references)} rows")
 
     positive = gt_index >= 0
     rows = np.flatnonzero(positive)
     matched = gt_index[rows]
-    if matched.max(initial=-1) >= len(gts):
+    if matched.max(initial=-1) >= len(gts) or matched.min(initial=0) < 0:
         raise ValueError(f"match refers to gt {matched.max()}, but gt_boxes has {len(gts)} rows")
     if classes.min(initial=0) < 0:
         in_use = np.bincount(matched, minlength=len(gts)) > 0
@@ -105,6 +110,11 @@ def assign_targets(
         )
     labels = gt_index.astype(np.int64)
     if background != BACKGROUND:
+        if (classes[matched] == background).any():
+            raise ValueError(
+                f"a matched gt has the label {background}, which is also background, so the two could not be told "
+                "apart. Shift gt_labels, or pass another background."
+            )
         np.copyto(labels, background, where=gt_index == BACKGROUND)
     labels[rows] = classes[matched]
 
@@ -120,18 +130,28 @@ def assign_targets(
     return Targets(inputs.output(labels), inputs.output(boxes), inputs.output(positive), len(rows))
 
 
+def _generator(rng: Any, on_tensors: bool) -> "np.random.Generator":
+    torch: Any = sys.modules.get("torch")
+    if on_tensors if rng is None else isinstance(rng, getattr(torch, "Generator", ())):
+        rng = torch.randint(2**62, (2,), generator=rng, device="cpu" if rng is None else rng.device).tolist()
+    elif rng is not None and not isinstance(rng, np.random.Generator):
+        rng = integer("rng, unless it is a Generator,", rng)
+    return np.random.default_rng(rng)
+
+
 @_tensors.untraced
 def sample_anchors(
     match: tuple[Data[Out], ...],
     *,
     size: int = 256,
     positive_fraction: float = 0.5,
-    rng: "np.random.Generator | int | None" = None,
+    rng: Any = None,
 ) -> Sample[Out]:
     """Draw up to ⌊size × positive_fraction⌋ positives, and background anchors to make up `size`.
 
-    `rng` is a NumPy `Generator` or a seed. With None, each call takes fresh entropy from the system, so forked
-    workers draw differently. Tensors from any device are copied to the CPU and back.
+    `rng` is a seed, or a `Generator` of NumPy or torch. With None, a match of tensors draws from torch's global
+    generator, which `torch.manual_seed` fixes, and a match of arrays takes fresh entropy from the system. Either
+    way, loader workers draw differently. Tensors from any device are copied to the CPU and back.
 
     >>> match = fastiou.match_anchors([[0, 0, 10, 10], [20, 0, 30, 10]], [[0, 0, 10, 9]])
     >>> fastiou.sample_anchors(match, size=2, rng=0)
@@ -139,9 +159,8 @@ def sample_anchors(
     """
     inputs, size = Inputs(), integer("size", size)
     most_positives = int(size * number("positive_fraction", positive_fraction, 0, 1))
-    if rng is not None and not isinstance(rng, np.random.Generator):
-        rng = integer("rng, unless it is a Generator,", rng)
-    gt_index, generator = read_gt_index(inputs, match), np.random.default_rng(rng)
+    gt_index = read_gt_index(inputs, match)
+    generator = _generator(rng, on_tensors=inputs.device is not None)
 
     def draw(population: int, most: int) -> Any:
         return np.sort(generator.choice(population, min(population, most), replace=False, shuffle=False))

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _cython, _sparse, _tensors
+from fastiou import _classes, _columns, _cython, _machine, _sparse, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, integer, is_sequence, items_of, number
 from fastiou._types import Array, Data, Out
@@ -47,7 +47,7 @@ def match_detections(
 
     Args:
         thresholds: By default 0.50, 0.55, …, 0.95.
-        classes, gt_classes: Given together, they keep classes apart.
+        classes, gt_classes: Given together, they keep classes apart. Numbers or text.
         gt_crowd: A mask of crowd regions. They are ignored gts that take any number of detections, by the
             share of the detection that they cover.
         area_range: (least, most). Gts outside it are ignored, and so are unmatched detections outside it.
@@ -59,21 +59,24 @@ def match_detections(
            [-1]])
     """
     inputs, kernels = Inputs(fmt, inverted), _cython.float64
-    inputs.admit(_COCO_THRESHOLDS, "thresholds", 0)  # makes the working dtype float64
+    inputs.admit_rows(_COCO_THRESHOLDS, "thresholds", 0)  # makes the working dtype float64
     levels = _COCO_THRESHOLDS
     if thresholds is not None:
         given = items_of("thresholds", thresholds) if is_sequence(thresholds) else [thresholds]
         levels = np.array([min(number("thresholds", level, 0, 1), 1 - 1e-10) for level in given])
     if (classes is None) != (gt_classes is None):
         raise ValueError("give both classes and gt_classes, or neither")
-    detections, gts = inputs.box_sets(boxes=boxes, gt_boxes=gt_boxes)
+    found = inputs.one_set(inputs.admit(boxes, "boxes"), "boxes")
+    truth = inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes")
+    detections, gts = inputs.corners(found, "boxes"), inputs.corners(truth, "gt_boxes")
+    own_areas, gt_box_areas = inputs.areas(found, detections), inputs.areas(truth, gts)
     count, gt_count = len(detections), len(gts)
     order = _columns.ranking(_columns.column(inputs, scores, "scores", count, "boxes"))
     most = count if max_detections is None else integer("max_detections", max_detections)
     labels = np.zeros(count + gt_count, np.int64)
     if classes is not None:
-        labels[:count] = _columns.class_ids(inputs, classes, "classes", count, "boxes")
-        labels[count:] = _columns.class_ids(inputs, gt_classes, "gt_classes", gt_count, "gt_boxes")
+        columns = (classes, "classes", count, "boxes"), (gt_classes, "gt_classes", gt_count, "gt_boxes")
+        labels = _classes.comparable(inputs, *columns)[1]
     ids, class_count = kernels.dense_ids(labels)
     crowd = np.zeros(gt_count, bool)
     if gt_crowd is not None:
@@ -83,13 +86,27 @@ def match_detections(
     gt_ignored, out_of_range = crowd, None
     if area_range is not None:
         least, largest = (number("area_range", bound) for bound in items_of("area_range", area_range, 2))
-        areas, own_areas = kernels.area(gts) if areas is None else areas, kernels.area(detections)
+        if least > largest:
+            raise ValueError(f"area_range must be (least, most); got {area_range}")
+        areas = gt_box_areas if areas is None else areas
         gt_ignored = crowd | (areas < least) | (areas > largest)
         out_of_range = (own_areas < least) | (own_areas > largest)
 
+    _machine.require_memory(len(levels) * (18 * count + gt_count), "A result this large", "Pass fewer thresholds.")
     index = _sparse.index_for(kernels, KINDS["iou"], gts, count)
     gt_index = kernels.match_greedily(
-        detections, order, ids[:count], class_count, index, ids[count:], crowd, gt_ignored, levels, most
+        detections,
+        own_areas,
+        order,
+        ids[:count],
+        class_count,
+        index,
+        gt_box_areas,
+        ids[count:],
+        crowd,
+        gt_ignored,
+        levels,
+        most,
     )
     verdicts = np.zeros(gt_count + 2, bool)  # by gt index, with the two negative ones counted from the end
     verdicts[:gt_count], verdicts[IGNORED] = gt_ignored, True

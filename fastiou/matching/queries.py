@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _tensors, _threads
+from fastiou import _columns, _imports, _machine, _tensors
 from fastiou._inputs import Inputs
-from fastiou._options import choose, finite, is_sequence, items_of, number, positive_number
+from fastiou._options import choose, finite, is_sequence, items_of, number, per_image, positive_number
 from fastiou._types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
 from fastiou.matching.tracks import Matches
@@ -29,7 +29,7 @@ class _Cost(NamedTuple):
             hit = self.alpha * (1 - probability) ** self.gamma * np.log(probability + 1e-12)
             miss = (1 - self.alpha) * probability**self.gamma * np.log(1 - probability + 1e-12)
             return self.class_weight * (miss - hit) + 0 * chosen
-        totals = np.einsum("qc->q", np.exp(logits))
+        totals = np.exp(logits).sum(axis=1)
         if not (totals.min() > 1e-20 and totals.max() < 1e30):  # only then is the usual shift worth a pass
             peaks = logits.max(axis=1)
             chosen, totals = chosen - peaks, np.exp(logits - peaks[:, None]).sum(axis=1)
@@ -43,6 +43,7 @@ def _match_image(
     partners = np.full(len(queries), -1, np.int64)
     if len(queries) == 0 or len(labels) == 0:
         return partners
+    _machine.require_memory(len(queries) * len(labels) * 48, "The costs of one image", "Use fewer queries or gts.")
     costs = np.ascontiguousarray(cost.of_classes(logits, labels), inputs.dtype)
     height, width = size
     weights = cost.l1_weight / width, cost.l1_weight / height, cost.giou_weight
@@ -50,10 +51,19 @@ def _match_image(
     usable = np.isfinite(costs).all(axis=0)
     sound_boxes = inputs.kernels.usable_rows(queries)
     candidates = np.flatnonzero(usable if sound_boxes is None else usable & sound_boxes)
-    solve = _threads.load("scipy.optimize").linear_sum_assignment
+    solve = _imports.load("scipy.optimize").linear_sum_assignment
     rows, cols = solve(costs if len(candidates) == len(queries) else costs[:, candidates])
     partners[candidates[cols]] = rows if gts.indices is None else gts.indices[rows]
     return partners
+
+
+def _require_normalised(images: list[GroundTruth]) -> None:
+    for i, gts in enumerate(images):
+        if len(gts.corners) > 0 and (largest := np.abs(gts.corners).max()) > 2:
+            raise ValueError(
+                f"gt_boxes[{i}] reaches {largest:g}, so it looks like pixels, but without image_size the L1 cost takes "
+                "boxes as normalised. Pass image_size=(height, width), or (1, 1) if they are normalised."
+            )
 
 
 @_tensors.untraced
@@ -69,7 +79,7 @@ def match_queries(
     giou_weight: float = 2.0,
     alpha: float = 0.25,
     gamma: float = 2.0,
-    image_size: Sequence[Any] | Array = (1, 1),
+    image_size: Sequence[Any] | Array | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> list[Matches[Out]]:
@@ -85,7 +95,7 @@ def match_queries(
         class_cost: `softmax` (DETR), or `focal` with `alpha` and `gamma` (Deformable DETR and DINO, which
             use `class_weight=2`).
         image_size: (height, width), for all images or for each. The L1 distance of (cx, cy, w, h) is taken
-            after dividing by it, so the default suits normalised boxes.
+            after dividing by it. Leave it out only for boxes normalised to [0, 1].
 
     >>> queries, logits = [[[0, 0, 0.2, 0.2], [0.5, 0.5, 0.9, 0.9]]], [[[0, 0], [0, 0]]]
     >>> fastiou.match_queries(queries, logits, [[[0.5, 0.5, 1, 1]]], [[0]])[0].pairs
@@ -107,7 +117,11 @@ def match_queries(
             f"{np.shape(boxes)} and {logits.shape}. For one image, add a batch axis."
         )
     batch = len(boxes)
-    all_gts = inputs.box_sets(**{f"gt_boxes[{i}]": gts for i, gts in enumerate(items_of("gt_boxes", gt_boxes, batch))})
+    images = per_image("gt_boxes", gt_boxes, batch, "image")
+    all_gts = list(map(GroundTruth, inputs.box_sets(**{f"gt_boxes[{i}]": gts for i, gts in enumerate(images)})))
+    if image_size is None:
+        _require_normalised(all_gts)
+        image_size = (1, 1)
     all_labels, queries = items_of("gt_labels", gt_labels, batch), inputs.predictions(boxes)
     by_image = any(map(is_sequence, items_of("image_size", image_size)))
     sizes = [
@@ -116,7 +130,7 @@ def match_queries(
     ]
     results = []
     with np.errstate(all="ignore"):  # a diverged query is left out, not warned about
-        for i, gts in enumerate(map(GroundTruth, all_gts)):
+        for i, gts in enumerate(all_gts):
             labels = _columns.label_indices(
                 inputs, all_labels[i], f"gt_labels[{i}]", gts.count, f"gt_boxes[{i}]", gts.indices, logits.shape[2]
             )

@@ -1,15 +1,14 @@
 """Association for trackers."""
 
-from typing import Any, Generic, NamedTuple
+from functools import partial
+from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _machine, _sparse, _tensors, _threads
+from fastiou import _classes, _columns, _sparse, _tensors
 from fastiou._inputs import Inputs
 from fastiou._options import KINDS, choose, overlap_threshold
-from fastiou._types import Array, Data, Out
-
-_DENSE_CELLS = 4_000_000  # a larger component that is mostly empty goes to the sparse solver
+from fastiou._types import Data, Out
 
 
 class Matches(NamedTuple, Generic[Out]):
@@ -19,38 +18,6 @@ class Matches(NamedTuple, Generic[Out]):
     """(K, 2): an index into the first set, and one into the second."""
     unmatched_a: Out
     unmatched_b: Out
-
-
-def _solve(rows: Array, cols: Array, gains: Array, height: int, width: int) -> tuple[Array, Array]:
-    """The partial matching with the largest total gain, of one component."""
-    if height * width <= max(_DENSE_CELLS, 8 * len(gains)):
-        _machine.require_memory(16 * height * width, "Matching one crowd of boxes", "Raise the threshold.")
-        matrix = np.zeros((height, width))
-        matrix[rows, cols] = gains
-        rows, cols = _threads.load("scipy.optimize").linear_sum_assignment(matrix, True)
-        real_pairs = matrix[rows, cols] > 0
-    else:
-        # This solver matches every row, so each gets a column of its own that gains nothing. Its costs
-        # must not be 0, and whole numbers keep its price updates from getting lost in rounding.
-        costs = 1 + np.rint(np.concatenate([1 - gains / gains.max(), np.ones(height)]) * 2.0**36)
-        own = np.arange(height)
-        places = np.int32(np.concatenate([rows, own])), np.int32(np.concatenate([cols, width + own]))
-        graph = _threads.load("scipy.sparse").csr_array((costs, places))
-        rows, cols = _threads.load("scipy.sparse.csgraph").min_weight_full_bipartite_matching(graph)
-        real_pairs = cols < width
-    return rows[real_pairs], cols[real_pairs]
-
-
-def _best_partners(kernels: Any, rows: Array, cols: Array, gains: Array, height: int, width: int) -> Array:
-    partners, components = kernels.settle_components(rows, cols, gains, height, width)
-    if components:
-        row_places, col_places = np.full(height, -1, np.int64), np.full(width, -1, np.int64)
-        for edges in components:
-            own_rows, edge_rows = kernels.renumber_edges(rows, edges, row_places)
-            own_cols, edge_cols = kernels.renumber_edges(cols, edges, col_places)
-            chosen_rows, chosen_cols = _solve(edge_rows, edge_cols, gains[edges], len(own_rows), len(own_cols))
-            partners[own_rows[chosen_rows]] = own_cols[chosen_cols]
-    return partners
 
 
 @_tensors.untraced
@@ -73,7 +40,7 @@ def match_boxes(
 
     Args:
         threshold: Only overlaps above it can be paired.
-        classes_a, classes_b: Given together, they keep boxes of different classes apart.
+        classes_a, classes_b: Given together, they keep boxes of different classes apart. Numbers or text.
         scores_b: The detections' scores, by which the overlaps are multiplied first, as in ByteTrack.
             A negative overlap is left alone, because a low score would raise it.
 
@@ -89,19 +56,23 @@ def match_boxes(
     height, width, usable = len(a), len(b), kernels.usable_rows(a)
     a = a if usable is None else a[usable]
 
-    floor = threshold if scores_b is None else 0.0 if threshold >= 0 else -np.inf
-    indexes = _sparse.index_for(kernels, chosen, a, width), _sparse.index_for(kernels, chosen, b, len(a))
-    rows, cols, values = _sparse.find_pairs(kernels, chosen, *indexes, floor)
-    rows = rows if usable is None else np.flatnonzero(usable)[rows]
+    ids_a = ids_b = None
+    class_count = 1
+    if classes_a is not None:
+        columns = (classes_a, "classes_a", height, "boxes_a"), (classes_b, "classes_b", width, "boxes_b")
+        ids, class_count = kernels.dense_ids(_classes.comparable(inputs, *columns)[1])
+        ids_a, ids_b = ids[:height] if usable is None else ids[:height][usable], ids[height:]
+    scores, floor = None, threshold
     if scores_b is not None:
         scores = _columns.non_negative(inputs, scores_b, "scores_b", width, "boxes_b")
-        values = np.where(values > 0, values * scores[cols], values).astype(values.dtype)
-    gains = values.astype(np.float64) - float(values.dtype.type(threshold))
-    if classes_a is not None:
-        ids_a = _columns.class_ids(inputs, classes_a, "classes_a", height, "boxes_a")
-        gains[ids_a[rows] != _columns.class_ids(inputs, classes_b, "classes_b", width, "boxes_b")[cols]] = 0
-    if scores_b is not None or classes_a is not None:
-        allowed = gains > 0
-        rows, cols, gains = rows[allowed], cols[allowed], gains[allowed]
-    partners = _best_partners(kernels, rows, cols, gains, height, width)
+        if threshold > 0 and (highest := scores.max(initial=0)) > 1:
+            floor = 0.999 * threshold / highest
+
+    index = _sparse.index_for(kernels, chosen, b, len(a), ids_b, class_count)
+    search = partial(kernels.find_edges, chosen, a, ids_a, index, ids_b, class_count, scores, floor, threshold)
+    edges = _sparse.listed(search, len(a), width, _sparse.BYTES_PER_EDGE, "Raise the threshold.")
+    partners = kernels.best_assignment(*edges, width)
+    if usable is not None:
+        partners, found = np.full(height, -1, np.int64), partners
+        partners[usable] = found
     return inputs.outputs(Matches, *kernels.pairs_and_leftovers(partners, width))

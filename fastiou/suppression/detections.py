@@ -12,6 +12,6 @@ class Detections(NamedTuple, Generic[Out]):
     """(K, 4), in the call's `fmt`."""
     scores: Out
     classes: Out
-    """int64, and all 0 where no classes were given."""
+    """int64, and all 0 where no classes were given. Labels that are text come back as a NumPy array of them."""
     indices: Out
     """int64: the input row that each comes from. For a merged or fused box, its best member's."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns, _tensors
+from fastiou import _classes, _columns, _tensors
 from fastiou._candidates import Candidates
 from fastiou._inputs import Inputs
-from fastiou._options import XYXY, choose, is_sequence, items_of, number, positive_number
+from fastiou._options import XYXY, choose, items_of, number, per_image, positive_number
 from fastiou._types import Array, Data, Out
 from fastiou.suppression.detections import Detections
 
@@ -57,6 +57,7 @@ def fuse_boxes(
         score_threshold: Only raw scores above it take part.
         score_rule: `avg` is the members' mean, lowered where there are fewer members than models. The others
             are `max`, `box_and_model_avg` and `absent_model_aware_avg`, as in ensemble-boxes.
+            No fused score exceeds its best member's.
 
     >>> fused = fastiou.fuse_boxes([[[0, 0, 10, 10]], [[2, 0, 12, 10]]], [[0.75], [0.25]])
     >>> fused.boxes, fused.scores
@@ -64,7 +65,7 @@ def fuse_boxes(
     """
     inputs, rule = Inputs(fmt, inverted), choose("score_rule", score_rule, _SCORE_RULES)
     threshold = number("iou_threshold", iou_threshold, 0, 1)
-    sets = inputs.box_sets(**{f"boxes[{i}]": part for i, part in enumerate(items_of("boxes", boxes))})
+    sets = inputs.box_sets(**{f"boxes[{i}]": part for i, part in enumerate(per_image("boxes", boxes, None, "model"))})
     if not sets:
         raise ValueError("boxes must hold one array for each model, and at least one model")
     given: Any = [1] * len(sets) if weights is None else items_of("weights", weights, len(sets))
@@ -73,10 +74,6 @@ def fuse_boxes(
     raw, passing, dtypes = [], [], []
     for i, part in enumerate(items_of("scores", scores, len(sets))):
         name, owner = f"scores[{i}]", f"boxes[{i}]"
-        if not is_sequence(part):
-            raise ValueError(
-                "boxes and scores must hold one array for each model; for one model, pass [boxes], [scores]"
-            )
         values = _columns.column(inputs, part, name, len(sets[i]), owner)
         taking_part = np.ones(len(values), bool)
         if score_threshold is not None:
@@ -87,21 +84,23 @@ def fuse_boxes(
     corners, model = np.concatenate(sets), np.repeat(np.arange(len(sets)), [len(part) for part in sets])
     labels = np.zeros(len(corners), np.int64)
     if classes is not None:
-        labels = np.concatenate(
-            [
-                _columns.class_ids(inputs, part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]")
-                for i, part in enumerate(items_of("classes", classes, len(sets)))
-            ]
-        )
+        parts = enumerate(items_of("classes", classes, len(sets)))
+        labels = _classes.comparable(
+            inputs, *[(part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]") for i, part in parts]
+        )[0]
 
-    weighted, kernels = np.concatenate(raw) * model_weights[model], inputs.kernels
+    unweighted, kernels = np.concatenate(raw), inputs.kernels
+    weighted = unweighted * model_weights[model]
     order = _columns.ranking(np.where(np.concatenate(passing), weighted, -1), -1)
     candidates = Candidates(kernels, corners, labels, order)
     cluster, first, fused = kernels.fuse(
         corners.take(order, 0), weighted[order], candidates.ids, candidates.class_count, threshold
     )
     totals = _cluster_scores(rule, cluster, first, weighted[order], model[order], model_weights)
-    totals = totals.astype(np.result_type(*dtypes) if dtypes else inputs.dtype)
+    # Several boxes from one heavy model would lift the mean above all of them.
+    ceilings = np.zeros(len(first))
+    np.maximum.at(ceilings, cluster, unweighted[order])
+    totals = np.minimum(totals, ceilings).astype(np.result_type(*dtypes) if dtypes else inputs.dtype)
     best = _columns.ranking(totals)
     leaders = order[first[best]]
     return inputs.outputs(

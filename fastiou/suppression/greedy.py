@@ -40,7 +40,7 @@ def nms(
     equal scores. Tensors from any device are copied to the CPU and back, detached.
 
     Args:
-        classes: Integers, or whole numbers as floats. Boxes of different classes never suppress each other.
+        classes: Whole numbers or text. Boxes of different classes never suppress each other.
         kind: Any kind of `pairwise`. With `ioa`, the overlap is the share of the worse box that is covered.
         beta: With `diou`, the overlap is IoU − (ρ²/c²)^beta, as in DIoU-NMS.
         score_threshold: Only scores above it take part.
@@ -106,5 +106,5 @@ def merge_boxes(
     hulls = inputs.kernels.group_hulls(candidates.corners, candidates.order, taken_by, len(keep))
     labels = np.zeros(len(keep), np.int64) if candidates.classes is None else candidates.classes[keep]
     best = candidates.scores[keep]
-    best = best if best.dtype.isnative else best.astype(best.dtype.newbyteorder())
+    best = best.astype(best.dtype.newbyteorder("=") if best.dtype.kind == "f" else np.float64, copy=False)
     return inputs.outputs(Detections, inputs.kernels.convert(hulls, XYXY, inputs.fmt), best, labels, keep)

@@ -16,6 +16,32 @@ def _with_a_contiguous_axis(scores: Array) -> Array:
     return scores if scores.itemsize in scores.strides else np.ascontiguousarray(scores)
 
 
+def _score_table(scores: Array, box_shape: tuple[int, ...], per_class_boxes: bool) -> Array:
+    """(N, classes) or (batch, N, classes)."""
+    rows = box_shape[:-1]
+    if per_class_boxes:
+        if scores.shape != rows or len(rows) not in (2, 3):
+            raise ValueError(
+                "with per_class_boxes, boxes and scores must have shapes (N, classes, 4) and (N, classes), or a batch "
+                f"axis before both; got {box_shape} and {scores.shape}"
+            )
+        return scores
+    if scores.shape == rows and len(rows) > 1:
+        raise ValueError(
+            f"boxes {box_shape} with scores {scores.shape} could be a box for each class, or a batch with one class. "
+            "Pass per_class_boxes=True for the first, or scores[..., None] for the second."
+        )
+    if rows == (1,) and scores.ndim < 2:
+        return scores.reshape(1, scores.size)
+    table = scores[..., None] if scores.shape == rows else scores
+    if len(rows) > 2 or table.shape[:-1] != rows:
+        raise ValueError(
+            "boxes and scores must have shapes (N, 4) and (N, classes), or a batch axis before both; got "
+            f"{box_shape} and {scores.shape}"
+        )
+    return table
+
+
 @_tensors.untraced
 def postprocess(
     boxes: Data[Any],
@@ -25,6 +51,7 @@ def postprocess(
     iou_threshold: float = 0.5,
     multi_label: bool = False,
     class_agnostic: bool = False,
+    per_class_boxes: bool = False,
     max_candidates: int | None = 30_000,
     max_output: int | None = 300,
     kind: str = "iou",
@@ -40,10 +67,11 @@ def postprocess(
 
     Args:
         boxes: (N, 4) or (batch, N, 4), decoded.
-        scores: (N, classes) or (batch, N, classes). For one class the last axis may be left out.
+        scores: (N, classes) or (batch, N, classes). One image of one class may be (N,).
         score_threshold: Only scores above it are candidates.
         multi_label: Every class above the threshold is a candidate, not only the box's best.
         class_agnostic: Boxes of different classes suppress each other.
+        per_class_boxes: `boxes` has a box for each class, (N, classes, 4), as an R-CNN head gives them.
         max_candidates: Only this many of the best enter suppression.
         max_output: At most this many detections for each image.
         iou_threshold, kind, beta: As for `nms`.
@@ -55,18 +83,12 @@ def postprocess(
     inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
     before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
     multi_label, class_agnostic = switch("multi_label", multi_label), switch("class_agnostic", class_agnostic)
+    per_class_boxes = switch("per_class_boxes", per_class_boxes)
     admitted, given = inputs.admit(boxes, "boxes"), inputs.array(scores, "scores")
     floor, shape = -np.inf, np.shape(admitted)
     if score_threshold is not None:
         floor = _columns.score_threshold("score_threshold", score_threshold, scores, given)
-    if shape == (1, 4) and given.ndim < 2:
-        given = given.reshape(1, given.size)
-    table = _columns.floats(given[..., None] if given.shape == shape[:-1] else given)
-    if len(shape) > 3 or table.shape[:-1] != shape[:-1]:
-        raise ValueError(
-            f"boxes and scores must have shapes (N, 4) and (N, classes), or a batch axis before both; got "
-            f"{shape} and {given.shape}"
-        )
+    table = _columns.floats(_score_table(given, shape, per_class_boxes))
     kernels = inputs.kernels
 
     def one_image(boxes: Any, table: Array) -> Any:
@@ -74,7 +96,10 @@ def postprocess(
             _with_a_contiguous_axis(table), floor, multi_label
         )
         # Only the candidates' boxes are read: they are usually a small share of a head's.
-        corners = inputs.predictions(boxes[rows]) if isinstance(boxes, np.ndarray) else inputs.predictions(boxes)[rows]
+        if isinstance(boxes, np.ndarray):
+            corners = inputs.predictions(boxes[rows, classes] if per_class_boxes else boxes[rows])
+        else:
+            corners = inputs.predictions(boxes)[rows]
         usable = kernels.usable_rows(corners)
         if usable is not None:
             rows, classes, values, corners = rows[usable], classes[usable], values[usable], corners[usable]
@@ -83,4 +108,4 @@ def postprocess(
         kept = kernels.convert(corners.take(keep, 0), XYXY, inputs.fmt)
         return inputs.outputs(Detections, kept, values.take(keep), classes.take(keep), rows.take(keep))
 
-    return one_image(admitted, table) if len(shape) == 2 else list(map(one_image, admitted, table))
+    return one_image(admitted, table) if table.ndim == 2 else list(map(one_image, admitted, table))

@@ -7,7 +7,7 @@ import numpy as np
 from fastiou import _columns, _tensors
 from fastiou._candidates import read_candidates, read_cap
 from fastiou._inputs import Inputs
-from fastiou._options import KINDS, choose, number, positive_number
+from fastiou._options import KINDS, choose, overlap_threshold, positive_number
 from fastiou._types import Data, Out
 
 
@@ -40,6 +40,7 @@ def soft_nms(
     Args:
         method: `gaussian` multiplies a score by exp(−overlap² / `sigma`) for any overlap above 0.
             `linear` multiplies it by 1 − overlap for an overlap above `iou_threshold`.
+            A negative overlap leaves a score as it is.
         score_threshold: A box remains while its score is above it. Decay would raise a negative score, so
             one that this leaves in is an error.
 
@@ -49,7 +50,7 @@ def soft_nms(
     """
     inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
     gaussian = choose("method", method, {"gaussian": True, "linear": False})
-    sigma, threshold = positive_number("sigma", sigma), number("iou_threshold", iou_threshold, 0, 1)
+    sigma, threshold = positive_number("sigma", sigma), overlap_threshold("iou_threshold", iou_threshold, chosen)
     found = read_candidates(inputs, boxes, scores, classes, score_threshold)
     order, floor = found.order, found.floor
     ranked = _columns.floats(found.scores[order])
@@ -66,7 +67,7 @@ def soft_nms(
         found.ids,
         found.class_count,
         gaussian,
-        0 if gaussian else threshold,
+        0 if gaussian else max(threshold, 0),
         sigma,
         -np.inf if floor is None else floor,
         ranked.itemsize == 4,
