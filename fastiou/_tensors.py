@@ -1,6 +1,7 @@
 """When torch does the arithmetic in place of the compiled kernels. torch is never imported from here first."""
 
 import functools
+import numbers
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -43,7 +44,7 @@ def has_own_dtype(value: Any) -> bool:
         if len(value) == 0:
             return False
         value = value[0]
-    return not isinstance(value, (float, int)) and hasattr(value, "__len__")
+    return not isinstance(value, (float, int, numbers.Number))
 
 
 def require_supported_torch() -> None:

@@ -1,4 +1,4 @@
-"""Input that says what it holds (column names, format tags, containers, text labels), and numbers that must not merge."""
+"""Input that says what it holds (column names, format tags, text labels), and numbers that must not merge."""
 
 import collections
 import io

@@ -98,19 +98,18 @@ PARTNERS = {
     "anchors": fastiou.Anchors(BOXES),
     "float64": BOXES.astype(float),
     "integers": BOXES.astype(int),
-    "tensor": torch.tensor(BOXES),
 }
 
 
 @pytest.mark.parametrize("device", ["cuda:0", "mps:0"])
-@pytest.mark.parametrize("partner", PARTNERS)
+@pytest.mark.parametrize("partner", [*PARTNERS, "tensor"])
 @pytest.mark.parametrize("own", [torch.float32, torch.int64])
 @pytest.mark.parametrize("function", [fastiou.paired, fastiou.box_loss, fastiou.encode_deltas])
 def test_devices(function, own, partner, device):
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
-        boxes = torch.empty(5, 4, dtype=own, device=device)
+        boxes, other = torch.empty(5, 4, dtype=own, device=device), PARTNERS.get(partner, torch.empty(5, 4))
         with Watch() as watch:
-            result = function(boxes, PARTNERS[partner])
+            result = function(boxes, other)
     assert result.device == boxes.device
     assert watch.unwaited == [device == "cuda:0" and partner != "tensor"]
     wide = partner == "float64" or (own is torch.int64 and partner in ("list", "integers"))

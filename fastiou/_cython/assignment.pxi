@@ -91,16 +91,14 @@ cdef class Assignment:
 
     cdef inline bint takes_favourite(self, int64_t row) noexcept nogil:
         """While all prices are 0, a row whose best column is free needs no search."""
-        cdef int64_t best = self.starts[row]
-        if best == self.starts[row + 1]:
-            return True
-        for edge in range(best + 1, self.starts[row + 1]):
-            if self.gain_of[edge] > self.gain_of[best]:
-                best = edge
-        if self.columns[self.column_of[best]].owner >= 0:
-            return False
-        self.columns[self.column_of[best]].owner, self.held[row] = row, best
-        return True
+        cdef double best = 0
+        for edge in range(self.starts[row], self.starts[row + 1]):
+            best = max(best, self.gain_of[edge])
+        for edge in range(self.starts[row], self.starts[row + 1]):
+            if self.gain_of[edge] == best and self.columns[self.column_of[edge]].owner < 0:
+                self.columns[self.column_of[edge]].owner, self.held[row] = row, edge
+                return True
+        return best == 0
 
 
 def best_assignment(ndarray starts, ndarray columns, ndarray gains, Py_ssize_t width, /):
