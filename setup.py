@@ -1,8 +1,9 @@
-"""Build the compiled modules. The kernels are one source, built per instruction set and float width."""
+"""Build the compiled modules. `docs/architecture.md` says how they fit together."""
 
-import ast
 import os
+import sys
 import sysconfig
+import types
 from pathlib import Path
 
 import numpy
@@ -10,8 +11,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-GENERATED = Path("build", "generated")
-SHARED_SOURCES = ["_records", "_primitives", "_formulas", "_codings"]
+BACKEND = "fastiou._backends.cython"
 JOBS = min(os.cpu_count() or 1, 8)
 
 COMMON_FLAGS = {
@@ -37,6 +37,7 @@ INSTRUCTION_SETS = {
     },
 }
 SANITIZE = os.environ.get("FASTIOU_SANITIZE") == "1"
+GENERATED = Path("build", "sanitized" if SANITIZE else "generated")
 SANITIZER_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g1"]
 
 
@@ -46,49 +47,46 @@ def instruction_sets() -> list[str]:
     return list(INSTRUCTION_SETS) if on_x86 and "arm64" not in os.environ.get("ARCHFLAGS", "") else ["baseline"]
 
 
-def generate(name: str, text: str) -> Path:
-    path = GENERATED / name
+def written(path: Path, text: str) -> Path:
     if not path.exists() or path.read_text("utf-8") != text:  # an untouched file keeps rebuilds incremental
-        GENERATED.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
     return path
 
 
-def declared_for_cython(node: ast.stmt) -> str:
-    """The shared sources are plain Python, for Numba and torch. Cython needs their parts declared as C."""
-    match node:
-        case ast.FunctionDef():
-            decorators = ("cfunc", "inline", "nogil", "exceptval(check=False)")
-            return "".join(f"@cython.{name}\n" for name in decorators) + ast.unparse(node).replace(
-                ": int", ": cython.int"
-            )
-        case ast.ClassDef():
-            fields = [field for field in node.body if isinstance(field, ast.AnnAssign)]
-            lines = [f"    {ast.unparse(field.annotation)} {ast.unparse(field.target)}" for field in fields]
-            return "\n".join([f"ctypedef struct {node.name}:", *lines])
-        case ast.Assign(targets=[ast.Tuple(elts=names)]):  # A, B, C = range(3)
-            return "cdef enum:\n    " + ", ".join(map(ast.unparse, names))
-    return ""
+def extension(name: str, source: Path, depends: tuple[str, ...] = ()) -> Extension:
+    macros: list[tuple[str, str | None]] = [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
+    return Extension(name, [source.as_posix()], [numpy.get_include()], macros, depends=list(depends))
 
 
-def shared_declarations() -> str:
-    trees = [ast.parse(Path("fastiou", f"{name}.py").read_text("utf-8")) for name in SHARED_SOURCES]
-    return "\n\n".join(filter(None, (declared_for_cython(node) for tree in trees for node in tree.body))) + "\n"
+def generated_modules(dtype: str) -> list[Extension]:
+    """The kernels and the portable loops of one float width."""
+    # The formulas are imported past fastiou/__init__.py, which needs the modules that are being built.
+    package = sys.modules.setdefault("fastiou", types.ModuleType("fastiou"))
+    package.__path__ = [str(Path("fastiou").resolve())]
+    sys.path.insert(0, str(Path.cwd()))
+    from codegen.catalogue import generated
+
+    hot, portable = generated(is_double=dtype == "float64")
+    folder = BACKEND.replace(".", "/")
+    head = "".join(f'include "{folder}/core/{name}.pxi"\n' for name in (dtype, "arithmetic", "loop_types"))
+    sources = {
+        f"kernels_{dtype}": f'{head}{hot}\ninclude "{folder}/kernels.pxi"\n',
+        f"portable_{dtype}": head + portable,
+    }
+    return [extension(f"{BACKEND}.{name}", written(GENERATED / f"{name}.pyx", text)) for name, text in sources.items()]
 
 
-def extension(name: str, source: Path) -> Extension:
-    return Extension(
-        name,
-        [source.as_posix()],
-        include_dirs=[numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-    )
-
-
-def kernel_extension(instruction_set: str, dtype: str) -> Extension:
-    parts = [f"fastiou/_cython/{dtype}.pxi", "shared.pxi", "fastiou/_cython/kernels.pxi"]
-    stub = generate(f"{instruction_set}_{dtype}.pyx", "".join(f'include "{part}"\n' for part in parts))
-    return extension(f"fastiou._cython.{stub.stem}", stub)
+def for_each_instruction_set(module: Extension) -> list[Extension]:
+    """Cython translates the kernels once. The C is compiled for each set, under a module name of its own."""
+    name, source = module.name.rpartition(".")[2], Path(module.sources[0])
+    if not name.startswith("kernels_"):
+        return [module]
+    builds = []
+    for own in (name.replace("kernels", instruction_set) for instruction_set in instruction_sets()):
+        text = f'#define PyInit_{name} PyInit_{own}\n#include "{source.name}"\n'
+        builds.append(extension(f"{BACKEND}.{own}", written(source.with_name(f"{own}.c"), text), (source.as_posix(),)))
+    return builds
 
 
 class BuildWithFlags(build_ext):
@@ -101,6 +99,7 @@ class BuildWithFlags(build_ext):
             module.extra_compile_args = list(COMMON_FLAGS[family])
             if instruction_set in INSTRUCTION_SETS:
                 module.extra_compile_args += INSTRUCTION_SETS[instruction_set][family]
+            if module.name.endswith(("float32", "float64")):
                 module.define_macros.append(("CYTHON_INLINE", FORCED_INLINE[family]))
             if SANITIZE:
                 module.extra_compile_args += SANITIZER_FLAGS
@@ -110,23 +109,21 @@ class BuildWithFlags(build_ext):
 
 
 if __name__ == "__main__":
-    generate("shared.pxi", shared_declarations())
-    modules = [kernel_extension(name, dtype) for name in instruction_sets() for dtype in ("float32", "float64")]
-    modules += [extension(f"fastiou.{source.stem}", source) for source in sorted(Path("fastiou").glob("*.pyx"))]
+    modules = generated_modules("float32") + generated_modules("float64")
+    for source in sorted(Path("fastiou").rglob("*.pyx")):
+        modules.append(extension(".".join(source.with_suffix("").parts), source))
+    directives = {
+        "language_level": 3,
+        "boundscheck": SANITIZE,
+        "wraparound": False,
+        "cdivision": True,
+        "infer_types": True,
+        "auto_pickle": False,
+    }
+    modules = cythonize(
+        modules, build_dir=str(GENERATED), include_path=["."], nthreads=JOBS, compiler_directives=directives
+    )
     setup(
         cmdclass={"build_ext": BuildWithFlags},
-        ext_modules=cythonize(
-            modules,
-            build_dir=str(GENERATED / ("checked" if SANITIZE else "unchecked")),
-            include_path=["."],
-            nthreads=JOBS,
-            compiler_directives={
-                "language_level": 3,
-                "boundscheck": SANITIZE,
-                "wraparound": False,
-                "cdivision": True,
-                "infer_types": True,
-                "auto_pickle": False,
-            },
-        ),
+        ext_modules=[build for module in modules for build in for_each_instruction_set(module)],
     )

@@ -8,7 +8,8 @@ from importlib import metadata
 
 import cpuinfo
 
-from fastiou import _cython, _machine
+from fastiou._backends import cython
+from fastiou._runtime import machine
 from race import OURS
 
 HEADLINE = "Large matrices"
@@ -82,7 +83,7 @@ class Results:
         versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba"))
         parts = [
             f"Measured on {datetime.date.today()}: {cpuinfo.get_cpu_info().get('brand_raw')}, "
-            f"{_machine.usable_cores()} cores, the `{_cython.INSTRUCTION_SET}` build, {platform.system()}, "
+            f"{machine.usable_cores()} cores, the `{cython.INSTRUCTION_SET}` build, {platform.system()}, "
             f"Python {platform.python_version()}, {versions}."
         ]
         for title, races in tables.items():

@@ -12,7 +12,7 @@ import pytest
 
 import fastiou
 import scenes
-from fastiou import _cython
+from fastiou._backends import cython
 from test_assignment import ASSIGNERS
 from test_matching import crowd, frames, queue
 from test_overlap import scattered
@@ -59,7 +59,7 @@ def test_start_up(results):
     results.note("first call alone", call * 1e3, " ms", 1)
 
 
-@pytest.mark.parametrize("build", _cython.AVAILABLE)
+@pytest.mark.parametrize("build", cython.AVAILABLE)
 def test_instruction_sets(results, build):
     for kind, seconds in zip(("iou", "ciou"), numbers_from(ONE_THREAD, FASTIOU_ISA=build), strict=True):
         results.note(f"`{build}` build, {kind} 1,000 × 1,000, one thread", seconds * 1e6, " µs")

@@ -4,8 +4,8 @@ from functools import partial
 
 import fastiou
 import scenes
-from fastiou._candidates import read_candidates, read_criterion
-from fastiou._inputs import Inputs
+from fastiou._arguments.inputs import Inputs
+from fastiou._drivers.suppression import read_candidates, read_criterion
 from race import FLOOR, OURS, Case, race
 from rivals import allocate_and_fill
 from test_overlap import two_sets
@@ -33,7 +33,7 @@ def against(name, shape, ours, label, other, allowance=0):
 def nms_by(algorithm, boxes, scores):
     def call():
         found = read_candidates(Inputs(), boxes, scores, None, None)
-        return found.suppress(read_criterion("iou", 0.5), algorithm=algorithm)[0]
+        return found.suppress(read_criterion(Inputs(), "iou", 0.5), algorithm=algorithm)[0]
 
     return call
 

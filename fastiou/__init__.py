@@ -5,10 +5,11 @@ Every function takes array-likes or torch tensors, in the format that `fmt` name
 
 from typing import TYPE_CHECKING
 
-from fastiou import _cython, _imports  # noqa: F401  (first, for its advice where the kernels are not built)
+from fastiou._backends import cython as _cython  # noqa: F401  (first, for its advice if it is not built)
 
 # isort: split
-from fastiou._machine import TooLargeError
+from fastiou._runtime import imports as _imports
+from fastiou._runtime.machine import TooLargeError
 from fastiou.anchors import Anchors
 from fastiou.assign.adaptive import SoftMatch, match_atss, match_simota, match_task_aligned
 from fastiou.assign.match import BACKGROUND, IGNORED, Match
@@ -23,7 +24,7 @@ from fastiou.losses import LossAndGrad, box_loss, box_loss_and_grad, smooth_l1_l
 from fastiou.matching.evaluation import DetectionMatch, match_detections
 from fastiou.matching.queries import match_queries
 from fastiou.matching.tracks import Matches, match_boxes
-from fastiou.overlap import BestMatch, Pairs, best_match, overlapping_pairs, paired, pairwise
+from fastiou.overlap import NWD, BestMatch, Pairs, best_match, overlapping_pairs, paired, pairwise
 from fastiou.suppression.detections import Detections
 from fastiou.suppression.fusion import fuse_boxes
 from fastiou.suppression.greedy import Groups, merge_boxes, nms, nms_groups
@@ -35,6 +36,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BACKGROUND",
     "IGNORED",
+    "NWD",
     "Anchors",
     "BestMatch",
     "DetectionMatch",

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns
-from fastiou._inputs import Inputs, Prepared
-from fastiou._options import integer, items_of
-from fastiou._types import Array, Data
+from fastiou._arguments.inputs import CheckedBoxes, Inputs
+from fastiou._arguments.options import integer, items_of
+from fastiou._backends.cython import common
+from fastiou._backends.cython.tables import kernels_for
+from fastiou._runtime.types import Array, Data
 
 # Sorting must tighten the index by this factor to repay writing results out of order.
 _WORTH_SORTING = 6
 
 
-class Anchors(Prepared):
+class Anchors(CheckedBoxes):
     """Boxes (N, 4), checked and indexed once. Immutable, picklable, and safe to share between threads.
 
     Any function that takes boxes takes these, whatever its own `fmt`. `level_sizes` counts the anchors of
@@ -75,7 +76,7 @@ class Anchors(Prepared):
         # Users store pickles, so `_restore` must keep its name, its module and its arguments.
         return _restore, (self._boxes, self._level_sizes)
 
-    def _corners(self, dtype: Any) -> Array:
+    def _kernel_rows(self, dtype: Any) -> Array:
         if dtype == self._boxes.dtype:
             return self._boxes
         if dtype not in self._derived:
@@ -84,12 +85,12 @@ class Anchors(Prepared):
 
     def _index(self, dtype: Any) -> Any:
         if ("boxes", dtype) not in self._derived:
-            self._derived["boxes", dtype] = tightest_index(self._corners(dtype), angled=True)
+            self._derived["boxes", dtype] = tightest_index(self._kernel_rows(dtype), with_aspect=True)
         return self._derived["boxes", dtype]
 
     def _centre_index(self, dtype: Any) -> Any:
         if ("centres", dtype) not in self._derived:
-            self._derived["centres", dtype] = centre_index(self._corners(dtype))
+            self._derived["centres", dtype] = centre_index(self._kernel_rows(dtype))
         return self._derived["centres", dtype]
 
 
@@ -107,15 +108,15 @@ def checked_level_sizes(level_sizes: Sequence[int], count: int) -> tuple[int, ..
     return sizes
 
 
-def tightest_index(corners: Array, angled: bool) -> Any:
+def tightest_index(corners: Array, with_aspect: bool) -> Any:
     """Keep a grid's own order, in which results are written fastest, and sort any other."""
-    kernels = _columns.kernels_for(corners)
-    as_given = kernels.Index(corners, angled)
-    rearranged = kernels.Index(corners, angled, kernels.spatial_order(corners))
+    kernels = kernels_for(corners)
+    as_given = kernels.Index(corners, with_aspect)
+    rearranged = kernels.Index(corners, with_aspect, common.spatial_order(corners))
     return rearranged if as_given.spread() > _WORTH_SORTING * rearranged.spread() else as_given
 
 
 def centre_index(rows: Array) -> Any:
     """An index of points (N, 2), or of the centres of corners (N, 4), in the given order."""
-    kernels = _columns.kernels_for(rows)
+    kernels = kernels_for(rows)
     return kernels.Index(kernels.point_boxes(rows), False)

@@ -1,13 +1,12 @@
 """Box formats, areas and clipping."""
 
-from typing import Any
-
 from numpy import ndarray
 
-from fastiou import _tensors
-from fastiou._inputs import Inputs, Prepared
-from fastiou._options import CLAMPS, XYXY, choose, number, read_format
-from fastiou._types import Data, Out
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import number, read_format
+from fastiou._drivers import rowwise, torch_drivers
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
 
 
 def convert(boxes: Data[Out], src: str, dst: str) -> Out:
@@ -18,14 +17,10 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     >>> fastiou.convert([[10, 20, 30, 40]], "xywh", "xyxy")
     array([[10., 20., 40., 60.]])
     """
-    source, destination = read_format("src", src), read_format("dst", dst)
-    if type(boxes) is not ndarray and isinstance(boxes, Prepared):  # which took their own format
-        source = XYXY
-    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
-        return _tensors.backend().convert(boxes, src, source, destination)
-    inputs = Inputs(src)
-    rows = inputs.numbers(inputs.admit(boxes, "boxes"))
-    return inputs.output(rows.copy() if source == destination else inputs.kernels.convert(rows, source, destination))
+    _, destination = read_format("src", src), read_format("dst", dst)
+    if type(boxes) is not ndarray and torch_state.needs_torch(boxes):
+        return torch_drivers().convert(boxes, src, destination)
+    return rowwise.convert(boxes, src, destination)
 
 
 def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out:
@@ -34,11 +29,9 @@ def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out
     >>> fastiou.area([[0, 0, 4, 3]])
     array([12.])
     """
-    if type(boxes) is not ndarray and _tensors.needs_torch(boxes):
-        return _tensors.backend().area(boxes, fmt, inverted)
-    inputs = Inputs(fmt, inverted)
-    rows = inputs.admit(boxes, "boxes")
-    return inputs.output(inputs.areas(rows, inputs.corners(rows, "boxes")))
+    if type(boxes) is not ndarray and torch_state.needs_torch(boxes):
+        return torch_drivers().area(boxes, fmt, inverted)
+    return rowwise.area(boxes, fmt, inverted)
 
 
 def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", inverted: str = "raise") -> Out:
@@ -49,10 +42,8 @@ def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", in
     >>> fastiou.clip([[-5, 2, 50, 8]], width=20, height=10)
     array([[ 0.,  2., 20.,  8.]])
     """
-    clamp = choose("inverted", inverted, CLAMPS)
-    if _tensors.needs_torch(boxes, width, height):
-        return _tensors.backend().clip(boxes, fmt, clamp, width, height)
-    inputs, limits = Inputs(fmt), (number("width", width, 0), number("height", height, 0)) * 2
-    rows: Any = inputs.admit(boxes, "boxes")
-    corners = inputs.predictions(rows) if clamp else inputs.unchecked_corners(rows)
-    return inputs.output(inputs.kernels.clip(corners, inputs.fmt, (0, 0, 0, 0), limits))
+    if torch_state.needs_torch(boxes, width, height):
+        return torch_drivers().clip(boxes, width, height, fmt, inverted)
+    inputs, size = Inputs(fmt, inverted), (number("width", width, 0), number("height", height, 0))
+    corners = rowwise.plain_predictions(inputs, inputs.admit(boxes, "boxes"))
+    return inputs.output(rowwise.mapped(("clip", inputs.fmt.name), corners, size))

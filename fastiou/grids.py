@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _machine, _tensors
-from fastiou._options import choose, finite, integer, is_sequence, items_of, positive_number
-from fastiou._types import Array
+from fastiou._arguments.options import choose, finite, integer, is_sequence, items_of, positive_number
+from fastiou._runtime import machine, torch_state
+from fastiou._runtime.types import Array
 from fastiou.anchors import Anchors
 from fastiou.boxes import area
 
@@ -79,7 +79,7 @@ def _require_cover(number: int, level: Level, height: int, width: int) -> None:
 
 
 def _require_grid(count: int) -> None:
-    _machine.require_memory(count * 160, f"A grid of {count:,} places", "Check the sizes and the strides.")
+    machine.require_memory(count * 160, f"A grid of {count:,} places", "Check the sizes and the strides.")
 
 
 def _positive_numbers(name: str, values: Any) -> Array:
@@ -87,7 +87,7 @@ def _positive_numbers(name: str, values: Any) -> Array:
     return np.array([positive_number(name, value) for value in given], np.float32)
 
 
-@_tensors.untraced
+@torch_state.untraced
 def grid_anchors(
     *,
     sizes: Sequence[Any],
@@ -134,7 +134,7 @@ def grid_anchors(
     return anchors
 
 
-@_tensors.untraced
+@torch_state.untraced
 def grid_points(
     *,
     image_size: Sequence[int] | None = None,

@@ -1,15 +1,20 @@
 """Box-regression losses, for NumPy and for PyTorch training on any device."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _box_loss, _columns, _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import choose, positive_number
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.loss_options import REDUCTIONS, read_loss_options
+from fastiou._arguments.options import KindLike, choose, positive_number
+from fastiou._drivers import rowwise, torch_drivers
+from fastiou._drivers.losses import evaluate
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Array, Data, Out
 
-_SMOOTH_L1_REDUCTIONS = {**_box_loss.REDUCTIONS, "per_positive": "per_positive"}
+_SMOOTH_L1_REDUCTIONS = {**REDUCTIONS, "per_positive": "per_positive"}
 
 
 class LossAndGrad(NamedTuple):
@@ -22,7 +27,7 @@ class LossAndGrad(NamedTuple):
 def box_loss(
     pred: Data[Out],
     target: Data[Out],
-    kind: str = "ciou",
+    kind: KindLike = "ciou",
     *,
     reduction: str = "none",
     weights: Data[Out] | float | None = None,
@@ -36,7 +41,7 @@ def box_loss(
     that is not finite gives a NaN loss. `inverted` applies to the targets.
 
     Args:
-        kind: `iou`, `giou`, `diou`, `ciou`, or `log_iou` for −ln max(IoU, 1e-6).
+        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, or `log_iou` for −ln max(IoU, 1e-6).
         reduction: `none`, `sum`, or `mean` over all rows whatever their weights. The mean of nothing is 0.
         weights: One for each row. A row of weight 0 adds nothing to the loss or a gradient, whatever it holds.
         ciou_gradient: All give the same loss. `constant_alpha` holds α constant, as torchvision does.
@@ -46,21 +51,21 @@ def box_loss(
     >>> fastiou.box_loss([[0, 0, 4, 4]], [[0, 0, 4, 2]], "iou")
     array([0.5])
     """
-    settings = _box_loss.read_settings(kind, ciou_gradient, reduction, fmt, inverted)
-    tensors = _tensors.tensors_among(pred, target, weights)
-    if tensors and (_tensors.is_opaque(tensors) or _tensors.has_tangent(tensors)):
-        return _tensors.backend().loss_by_formulas(pred, target, weights, settings)
-    if tensors and _tensors.wants_gradient(tensors):
-        return _tensors.backend().loss_on_cpu(pred, target, weights, settings)
-    inputs, loss, _, _ = _box_loss.evaluate(pred, target, weights, settings, by_pred=False, by_target=False)
+    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted)
+    tensors = torch_state.tensors_among(pred, target, weights)
+    if tensors and (torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors)):
+        return torch_drivers().loss_by_formulas(pred, target, weights, options)
+    if tensors and torch_state.wants_gradient(tensors):
+        return torch_drivers().loss_on_cpu(pred, target, weights, options)
+    inputs, loss, _, _ = evaluate(pred, target, weights, options, by_pred=False, by_target=False)
     return inputs.output(loss[()])
 
 
-@_tensors.untraced
+@torch_state.untraced
 def box_loss_and_grad(
     pred: Data[Any],
     target: Data[Any],
-    kind: str = "ciou",
+    kind: KindLike = "ciou",
     *,
     reduction: str = "none",
     weights: Data[Any] | float | None = None,
@@ -76,8 +81,8 @@ def box_loss_and_grad(
     >>> fastiou.box_loss_and_grad([[0, 0, 4, 4]], [[1, 1, 3, 3]], "iou")
     LossAndGrad(loss=array([0.75]), grad=array([[-0.0625, -0.0625,  0.0625,  0.0625]]))
     """
-    settings = _box_loss.read_settings(kind, ciou_gradient, reduction, fmt, inverted)
-    inputs, loss, grad, _ = _box_loss.evaluate(pred, target, weights, settings, by_pred=True, by_target=False)
+    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted)
+    inputs, loss, grad, _ = evaluate(pred, target, weights, options, by_pred=True, by_target=False)
     shape = np.shape(inputs.admit(pred, "pred"))
     if grad.shape != shape:  # a prediction that was broadcast collects the gradient of every row that it served
         padded = (1,) * (grad.ndim - len(shape)) + shape
@@ -112,23 +117,23 @@ def smooth_l1_loss(
     array([[0.125, 2.5  ]])
     """
     reduction = choose("reduction", reduction, _SMOOTH_L1_REDUCTIONS)
-    if _tensors.needs_torch(pred, target, sigma):
-        return _tensors.backend().smooth_l1_loss(pred, target, positive, sigma, reduction, _check_smooth_l1_shapes)
+    if torch_state.needs_torch(pred, target, sigma):
+        return torch_drivers().smooth_l1_loss(pred, target, positive, sigma, reduction, _check_smooth_l1_shapes)
     inputs, sigma = Inputs(), positive_number("sigma", sigma)
     predicted, targets = inputs.admit_rows(pred, "pred", 0), inputs.admit_rows(target, "target", 0)
     predicted, targets = inputs.numbers(predicted), inputs.numbers(targets)
     if predicted.size == targets.size == 0:
         targets = targets.reshape(predicted.shape)
-    flags = None if positive is None else _columns.as_flags(inputs.array(positive, "positive"), "positive")
+    flags = None if positive is None else per_box.as_flags(inputs.array(positive, "positive"), "positive")
     _check_smooth_l1_shapes(predicted.shape, targets.shape, None if flags is None else flags.shape)
-    shape, rows = predicted.shape, int(np.prod(predicted.shape[:-1]))
+    shape, rows = predicted.shape, math.prod(predicted.shape[:-1])
     if flags is not None:
         chosen = np.flatnonzero(flags)
         table = rows, shape[-1] if shape else 1
         predicted, targets, rows = predicted.reshape(table)[chosen], targets.reshape(table)[chosen], len(chosen)
-    losses = inputs.kernels.smooth_l1_losses(predicted, targets, sigma * sigma)
+    losses = rowwise.mapped(("smooth_l1",), predicted[..., None], (sigma * sigma,), targets[..., None])
     if reduction != "none":
-        divisor = {"sum": 1, "mean": int(np.prod(shape)), "per_positive": rows}[reduction]
+        divisor = {"sum": 1, "mean": math.prod(shape), "per_positive": rows}[reduction]
         return inputs.output(inputs.dtype(losses.sum(dtype=np.float64) / max(divisor, 1)))
     if flags is not None:
         losses, values = np.zeros(shape, inputs.dtype), losses

@@ -6,6 +6,9 @@
 | `giou` | IoU − the share of the enclosing box that neither box covers | [−1, 1] |
 | `diou` | IoU − (distance of the centres / diagonal of the enclosing box)² | [−1, 1] |
 | `ciou` | DIoU − a penalty on differing aspect ratios | [−1.5, 1] |
+| `eiou` | DIoU − penalties on differing widths and heights | [−3, 1] |
+| `siou` | IoU − penalties on distance, its direction, and shape | [−1.03, 1] |
+| `NWD(scale)` | a Gaussian distance that is above 0 for boxes that are apart | [0, 1] |
 | `ioa` | intersection / area of the box from `boxes_a` | [0, 1] |
 | `ios` | intersection / the smaller area | [0, 1] |
 """
@@ -15,12 +18,32 @@ from typing import Any, Generic, NamedTuple
 
 from numpy import ndarray
 
-from fastiou import _dense, _sparse, _tensors
-from fastiou._inputs import Inputs, Prepared
-from fastiou._options import KINDS, choose, number
-from fastiou._types import Data, Out
+from fastiou._arguments.inputs import CheckedBoxes, Inputs
+from fastiou._arguments.options import KindLike, MeasureWithConstant, number
+from fastiou._backends.cython import common
+from fastiou._drivers import dense, sparse, torch_drivers
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
 
-_compiled_pairwise = _dense.pairwise  # a small call would notice the look-up
+_compiled_pairwise = dense.pairwise  # a small call would notice the look-up
+
+
+class NWD(MeasureWithConstant):
+    """The normalised Wasserstein distance, exp(−√(ρ² + (Δw² + Δh²) / 4) / scale), to pass as a `kind`.
+
+    It suits tiny boxes, whose IoU jumps with each pixel. `scale` is a length in the boxes' unit, such as their
+    mean size. Its authors use 12.8 pixels.
+
+    >>> fastiou.pairwise([[0, 0, 10, 6]], [[4, 2, 12, 12]], fastiou.NWD(12.8)).round(4)
+    array([[0.6519]])
+    """
+
+    def __init__(self, scale: float) -> None:
+        super().__init__("nwd", scale)
+
+    @property
+    def scale(self) -> float:
+        return self._constant
 
 
 class BestMatch(NamedTuple, Generic[Out]):
@@ -41,7 +64,7 @@ class Pairs(NamedTuple, Generic[Out]):
 def pairwise(
     boxes_a: Data[Out],
     boxes_b: Data[Out],
-    kind: str = "iou",
+    kind: KindLike = "iou",
     *,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -55,7 +78,7 @@ def pairwise(
     Leading axes broadcast. Differentiable in both arguments, with CIoU's α held constant.
 
     Args:
-        kind: `iou`, `giou`, `diou`, `ciou`, `ioa` or `ios`.
+        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, `ioa` or `ios`.
         fmt: `xyxy`, `xywh`, `cxcywh`, `yxyx` or `xyxy_inclusive`.
         inverted: `raise` for a negative width or height, or `clamp` it to 0.
         order: With `A`, a tall and narrow result is a transposed view, which is faster to fill.
@@ -67,15 +90,15 @@ def pairwise(
     >>> fastiou.pairwise([[0, 0, 4, 4]], [[0, 0, 4, 2], [2, 0, 6, 4]]).round(3)
     array([[0.5  , 0.333]])
     """
-    if type(boxes_a) is type(boxes_b) is ndarray or not _tensors.needs_torch(boxes_a, boxes_b):
+    if type(boxes_a) is type(boxes_b) is ndarray or not torch_state.needs_torch(boxes_a, boxes_b):
         return _compiled_pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
-    return _tensors.backend().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
+    return torch_drivers().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
 
 
 def paired(
     boxes_a: Data[Out],
     boxes_b: Data[Out],
-    kind: str = "iou",
+    kind: KindLike = "iou",
     *,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -89,15 +112,15 @@ def paired(
     >>> fastiou.paired([[0, 0, 4, 4], [0, 0, 1, 1]], [[0, 0, 4, 2], [0, 0, 1, 1]])
     array([0.5, 1. ])
     """
-    if _tensors.needs_torch(boxes_a, boxes_b):
-        return _tensors.backend().paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
-    return _dense.paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
+    if torch_state.needs_torch(boxes_a, boxes_b):
+        return torch_drivers().paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
+    return dense.paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
 
 
 def best_match(
     boxes_a: Data[Out],
     boxes_b: Data[Out],
-    kind: str = "iou",
+    kind: KindLike = "iou",
     *,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -112,14 +135,14 @@ def best_match(
     >>> fastiou.best_match([[0, 0, 4, 4]], [[9, 9, 10, 10], [0, 0, 4, 2]])
     BestMatch(index=array([1]), value=array([0.5]))
     """
-    return _dense.best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
+    return dense.best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
 
 
-@_tensors.untraced
+@torch_state.untraced
 def overlapping_pairs(
     boxes_a: Data[Out],
     boxes_b: Data[Out] | None = None,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     *,
     threshold: float = 0.0,
     fmt: str = "xyxy",
@@ -134,26 +157,24 @@ def overlapping_pairs(
     >>> fastiou.overlapping_pairs([[0, 0, 4, 4], [9, 9, 10, 10], [0, 0, 4, 2]])
     Pairs(rows=array([0]), cols=array([2]), values=array([0.5]))
     """
-    inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
+    inputs = Inputs(fmt, inverted)
+    chosen = inputs.kind(kind)
     threshold = number("threshold", threshold, high=1)
     if boxes_b is None:
         a = b = inputs.box_sets(boxes_a=boxes_a)[0]
     else:
         a, b = inputs.box_sets(boxes_a=boxes_a, boxes_b=boxes_b)
-    kernels = inputs.kernels
 
-    def index_of(given: Any, corners: Any, partners: int) -> Any:
-        if isinstance(given, Prepared):
-            return given._index(inputs.dtype)
-        return _sparse.index_for(kernels, chosen, corners, partners)
+    def index_of(given: Any, rows: Any, partners: int) -> Any:
+        return (
+            given._index(inputs.dtype) if isinstance(given, CheckedBoxes) else sparse.index_for(chosen, rows, partners)
+        )
 
-    boxes = index_of(boxes_a, a, len(b))
-    if boxes_b is None:
-        others, join = boxes, kernels.Join.ONCE if chosen.mirror == chosen.code else kernels.Join.BOTH_WAYS
-    else:
-        others, join = index_of(boxes_b, b, len(a)), kernels.Join.ALL
-    search = partial(kernels.find_pairs, chosen, boxes, others, threshold, join)
+    others = None if boxes_b is None else index_of(boxes_b, b, len(a))
+    search = partial(
+        inputs.kernels.find_pairs, kind=chosen, boxes=index_of(boxes_a, a, len(b)), others=others, threshold=threshold
+    )
     advice = "Raise the threshold, or use best_match."
-    rows, cols, values = _sparse.listed(search, len(a), len(b), _sparse.BYTES_PER_PAIR, advice)
-    cols, rows, values = kernels.sorted_by(cols, len(b), rows, values)
-    return inputs.outputs(Pairs, *kernels.sorted_by(rows, len(a), cols, values))
+    rows, cols, values = sparse.listed(search, len(a), len(b), sparse.BYTES_PER_PAIR, advice)
+    cols, rows, values = common.sorted_by(cols, len(b), rows, values)
+    return inputs.outputs(Pairs, *common.sorted_by(rows, len(a), cols, values))

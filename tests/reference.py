@@ -25,6 +25,17 @@ def paired(a, b, kind, dtype=np.longdouble):
     diou = iou - _ratio(distance, hull_w**2 + hull_h**2)
     if kind == "diou":
         return diou
+    aw, ah, bw, bh = ax2 - ax1, ay2 - ay1, bx2 - bx1, by2 - by1
+    if kind == "eiou":
+        return diou - _ratio((aw - bw) ** 2, hull_w**2) - _ratio((ah - bh) ** 2, hull_h**2)
+    if kind == "siou":
+        dx, dy = (ax1 - bx1 + (ax2 - bx2)) / 2, (ay1 - by1 + (ay2 - by2)) / 2
+        gamma = 2 - np.sin(2 * np.arctan2(abs(dy), abs(dx)))
+        far = sum(1 - np.exp(-gamma * _ratio(d, side) ** 2) for d, side in [(dx, hull_w), (dy, hull_h)])
+        unlike = sum((1 - np.exp(-_ratio(abs(p - q), np.maximum(p, q)))) ** 4 for p, q in [(aw, bw), (ah, bh)])
+        return iou - (far + unlike) / 2
+    if kind != "ciou":
+        return np.exp(-np.sqrt(distance + ((aw - bw) ** 2 + (ah - bh) ** 2) / 4) / kind.scale)
     v = 4 / np.pi**2 * (np.arctan2(ax2 - ax1, ay2 - ay1) - np.arctan2(bx2 - bx1, by2 - by1)) ** 2
     return diou - _ratio(v, 1 - iou + v) * v
 
@@ -72,6 +83,13 @@ def soft_nms(matrix, scores, classes, method, sigma, threshold, floor):
             if left[i] <= floor:
                 del left[i]
     return [index for index, _ in result], [score for _, score in result]
+
+
+def matrix_nms(matrix, scores, classes, sigma):
+    """Each box's new score."""
+    overlaps = matrix.clip(0) * (scores > scores[:, None]) * (classes == classes[:, None])
+    factors = np.exp(-(overlaps**2) / sigma) / np.exp(-(overlaps.max(axis=1, initial=0) ** 2) / sigma)
+    return scores * factors.min(axis=1, initial=1)
 
 
 def fuse(boxes, scores, classes, threshold, models):

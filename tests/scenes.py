@@ -10,7 +10,8 @@ import pytest
 
 import fastiou
 
-KINDS = ["iou", "giou", "diou", "ciou", "ioa", "ios"]
+KINDS = ["iou", "giou", "diou", "ciou", "eiou", "siou", "ioa", "ios"]
+NWD = fastiou.NWD(12.8)
 FORMATS = ["xyxy", "xywh", "cxcywh", "yxyx", "xyxy_inclusive"]
 
 

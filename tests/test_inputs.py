@@ -137,7 +137,7 @@ def test_an_inverted_side_is_found_anywhere_and_clamps_to_zero(fmt, row, column,
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ({"kind": "eiou"}, "'iou', 'giou'"),
+        ({"kind": "zIoU"}, "'iou', 'giou'"),
         ({"fmt": "ltrb"}, "'xyxy', 'xywh'"),
         ({"inverted": "swap"}, "'raise', 'clamp'"),
         ({"order": "F"}, "'A', 'C'"),
@@ -159,6 +159,6 @@ def test_cpu_tensors_go_in_and_out(torch):
     assert result.dtype == torch.float32
     assert_allclose(result, fastiou.pairwise(A, B), atol=1e-7)
     assert torch.equal(result, out)
-    from fastiou._inputs import Inputs
+    from fastiou._arguments.inputs import Inputs
 
     assert Inputs().box_sets(a=a)[0].ctypes.data == a.data_ptr()

@@ -8,15 +8,15 @@ import fastiou
 import reference
 import scenes
 
-LOSSES = ["iou", "giou", "diou", "ciou", "log_iou"]
-every_loss = pytest.mark.parametrize("kind", LOSSES)
+LOSSES = ["iou", "giou", "diou", "ciou", "eiou", "siou", scenes.NWD, "log_iou"]
+every_loss = pytest.mark.parametrize("kind", LOSSES, ids=str)
 PRED, TARGET = scenes.boxes(300, 1, float, 60), scenes.boxes(300, 2, float, 60)
 
 
 @every_loss
 def test_values(kind, dtype):
     pred, target = PRED.astype(dtype), TARGET.astype(dtype)
-    value = reference.paired(pred, target, kind.removeprefix("log_"))
+    value = reference.paired(pred, target, "iou" if kind == "log_iou" else kind)
     expected = -np.log(value.clip(1e-6)) if kind == "log_iou" else 1 - value
     losses = fastiou.box_loss(pred[:, [2, 1, 0, 3]].reshape(2, 5, 30, 4), target.reshape(2, 5, 30, 4), kind)
     assert (losses.shape, losses.dtype) == ((2, 5, 30), dtype)

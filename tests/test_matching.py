@@ -30,7 +30,7 @@ def assert_optimal(matches, gains):
 )
 def test_match_boxes_is_optimal(kind, seed, height, width, threshold, with_classes, with_scores):
     a, b = scenes.grid_boxes(height, seed, float, 30), scenes.grid_boxes(width, seed + 1, float, 30)
-    threshold = threshold if kind in ("giou", "diou", "ciou") else abs(threshold)
+    threshold = threshold if kind in ("giou", "diou", "ciou", "eiou", "siou") else abs(threshold)
     options, values = {}, fastiou.pairwise(a, b, kind)
     if with_scores:
         options["scores_b"] = np.random.default_rng(seed).random(width)

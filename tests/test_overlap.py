@@ -138,7 +138,7 @@ box_lists = st.lists(box, min_size=1, max_size=12)
 def test_properties(a, b, dtype, power):
     a, b = np.array(a, dtype), np.array(b, dtype)
     values = {kind: fastiou.pairwise(a, b, kind) for kind in KINDS}
-    for kind, lowest in zip(KINDS, [0, -1, -1, -1.5, 0, 0], strict=True):
+    for kind, lowest in zip(KINDS, [0, -1, -1, -1.5, -3, -1.03, 0, 0], strict=True):
         assert ((lowest <= values[kind]) & (values[kind] <= 1)).all()
         assert_allclose(values[kind], reference.pairwise(a, b, kind), rtol=0, atol=TOLERANCE[dtype])
         assert_array_equal(fastiou.pairwise(a * 2.0**power, b * 2.0**power, kind), values[kind])

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 import fastiou
 import peers
 import scenes
-from fastiou import _cython, _machine, _threads
+from fastiou._backends import cython
+from fastiou._runtime import machine, threads
 
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="forks as Linux does")
 
@@ -55,7 +56,7 @@ def test_every_instruction_set_gives_the_same_bits(python):
         fastiou.show_config()
         print(digest.hexdigest())
     """
-    outputs = {name: python(program, FASTIOU_ISA=name.upper()) for name in _cython.AVAILABLE}
+    outputs = {name: python(program, FASTIOU_ISA=name.upper()) for name in cython.AVAILABLE}
     assert all(f"instruction set: {name}" in output for name, output in outputs.items())
     assert len({output.split()[-1] for output in outputs.values()}) == 1
     assert "'baseline'; got 'sse9'" in python("import fastiou", check=False, FASTIOU_ISA="sse9")
@@ -66,11 +67,11 @@ def test_the_version_is_that_of_the_changelog():
 
 
 def test_thread_policy(monkeypatch):
-    monkeypatch.setattr(_machine, "usable_cores", lambda: 8)
+    monkeypatch.setattr(machine, "usable_cores", lambda: 8)
     for setting, expected in [("", 8), ("3,1", 3), ("99", 8), ("many", 8)]:
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
-        assert (_threads.thread_count(None, 1e12), _threads.thread_count(None, 1e3)) == (expected, 1)
-    assert _threads.thread_count(5, 1) == 5
+        assert (threads.thread_count(None, 1e12), threads.thread_count(None, 1e3)) == (expected, 1)
+    assert threads.thread_count(5, 1) == 5
 
 
 def test_many_threads_at_once(backend):
@@ -122,7 +123,7 @@ def test_a_forked_data_loader_after_a_parallel_call(python, backend):
         match = fastiou.match_anchors(a, a[:3])
         def load(_):
             same = (fastiou.pairwise(a, a, backend="{backend}", workers=2) == expected).all()
-            return bool(same), fastiou._threads.allowance(), fastiou.sample_anchors(match).negative.tobytes()
+            return bool(same), fastiou._runtime.threads.allowance(), fastiou.sample_anchors(match).negative.tobytes()
         loader = torch.utils.data.DataLoader(range(4), num_workers=2, collate_fn=load, multiprocessing_context="fork")
         same, threads, samples = map(set, zip(*loader))
         assert (same, threads, len(samples)) == ({{True}}, {{1}}, 4)
@@ -176,14 +177,15 @@ def test_numba_caches_where_it_can_and_compiles_where_it_cannot(python, tmp_path
     program = """
         import sys, fastiou
         if sys.argv[1] == "other block size":
-            fastiou._cython.float32.block_size //= 2
+            fastiou._backends.cython.common.SIZES["BLOCK"] //= 2
         from numba.core import caching
         if sys.argv[1] == "unwritable":
             def refuse(self):
                 raise PermissionError
             caching._CacheLocator.ensure_cache_path = refuse
         assert fastiou.pairwise([0, 0, 4, 4], [0, 0, 4, 2], backend="numba") == 0.5
-        print(sum(sum(variant.stats.cache_hits.values()) for variant in fastiou._numba.backend._compiled.values()))
+        (variant,) = fastiou._backends.numba.backend._compiled.values()
+        print(sum(variant.stats.cache_hits.values()))
     """
     modes = ["unwritable", "fills", "reads", "other block size"]
     assert [int(python(program, mode, NUMBA_CACHE_DIR=str(tmp_path))) for mode in modes] == [0, 0, 1, 0]
@@ -256,8 +258,8 @@ def test_limits_come_from_the_control_group(monkeypatch):
     monkeypatch.setattr(proclimits, "get_cpu_limit", lambda: 0.5)
     monkeypatch.setattr(proclimits, "get_memory_budget", lambda: types.SimpleNamespace(limit=10**8))
     for name in ("_core_quota", "_installed_memory"):
-        monkeypatch.setattr(_machine, name, getattr(_machine, name).__wrapped__)
-    assert _machine.usable_cores() == 1
+        monkeypatch.setattr(machine, name, getattr(machine, name).__wrapped__)
+    assert machine.usable_cores() == 1
     with pytest.raises(fastiou.TooLargeError, match=r"may use 0\.1 GB"):
         fastiou.pairwise(scenes.boxes(6000), scenes.boxes(6000))
 
@@ -274,7 +276,7 @@ def test_the_guard_counts_what_gradients_really_take(python, kind):
             fastiou.pairwise(a, b, "{kind}").sum().backward()
             return 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
         before = run(9)
-        fastiou._machine.require_memory = lambda size, *_: print(size)
+        fastiou._runtime.machine.require_memory = lambda size, *_: print(size)
         print(run(3000) - before)
     """).split()
     assert int(used) <= int(counted) <= 1.5 * int(used)

@@ -139,7 +139,7 @@ def test_calls_leak_nothing(name):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(fastiou._machine.memory_budget().free < 15e9, reason="needs 9 GB")
+@pytest.mark.skipif(fastiou._runtime.machine.memory_budget().free < 15e9, reason="needs 9 GB")
 @pytest.mark.parametrize(("height", "width"), [(46_400, 46_400), (27_000_000, 80)])
 def test_more_than_two_to_the_31_cells(height, width, backend):
     a, b = np.tile(scenes.boxes(200, 1), (height // 200, 1)), scenes.boxes(width, 2)

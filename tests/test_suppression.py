@@ -10,8 +10,8 @@ import fastiou
 import peers
 import reference
 import scenes
-from fastiou._candidates import read_candidates, read_criterion
-from fastiou._inputs import Inputs
+from fastiou._arguments.inputs import Inputs
+from fastiou._drivers.suppression import read_candidates, read_criterion
 
 seeds, counts = st.integers(0, 999), st.sampled_from([0, 1, 2, 9, 150])
 
@@ -23,14 +23,14 @@ def tied_scene(seed, count, class_count):
 
 def by_algorithm(algorithm, boxes, scores, classes, kind, threshold, beta=1.0, most=2**62):
     found = read_candidates(Inputs(), boxes, scores, classes, None)
-    return found.suppress(read_criterion(kind, threshold, beta), most, algorithm)
+    return found.suppress(read_criterion(Inputs(), kind, threshold, beta), most, algorithm)
 
 
 @pytest.mark.parametrize("kind", scenes.KINDS)
 @given(seeds, counts, st.sampled_from([1, 3, 50]), st.sampled_from([-0.25, 0, 0.25, 0.5, 1]))
 def test_nms_groups_and_merging_against_the_reference(kind, seed, count, class_count, threshold):
     boxes, scores, classes = tied_scene(seed, count, class_count)
-    threshold = threshold if kind in ("giou", "diou", "ciou") else abs(threshold)
+    threshold = threshold if kind in ("giou", "diou", "ciou", "eiou", "siou") else abs(threshold)
     keep, group = reference.nms_groups(fastiou.pairwise(boxes, boxes, kind), scores, threshold, classes)
     options = {"classes": classes * 1000.0 - 7, "kind": kind}
     assert fastiou.nms(boxes, scores, threshold, **options).tolist() == keep

@@ -191,7 +191,7 @@ def test_sampling_follows_torch_s_seed():
 
 def test_an_old_torch_is_refused(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "2.3.1+cpu")
-    monkeypatch.setattr(fastiou._tensors, "_version_checked", False)
+    monkeypatch.setattr(fastiou._runtime.torch_state, "_version_checked", False)
     for function in (fastiou.pairwise, fastiou.best_match):
         with pytest.raises(RuntimeError, match=r"torch 2\.4 or later.*2\.3\.1"):
             function(torch.ones(1, 4), PRED)

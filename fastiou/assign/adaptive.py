@@ -1,18 +1,25 @@
 """Assigners that choose each gt's positives for it: ATSS, SimOTA and task-aligned assignment."""
 
-from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastiou import _columns, _tensors
-from fastiou._inputs import Inputs
-from fastiou._named_fields import POINT_FIELDS
-from fastiou._options import KINDS, finite, integer, switch
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.named_fields import POINT_FIELDS
+from fastiou._arguments.options import finite, integer, switch
+from fastiou._drivers import dense
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, centre_index, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, GroundTruth, Match
 from fastiou.grids import Points, coordinates
+
+if TYPE_CHECKING:
+    from fastiou._backends.cython.interface import Scene
+
+Assigner = TypeVar("Assigner", bound="Scene")
 
 
 class SoftMatch(NamedTuple, Generic[Out]):
@@ -40,21 +47,21 @@ def _length_in_pixels(name: str, given: float | None, default: float, centres: A
 def _give_nearest(inputs: Inputs, centres: Any, gts: GroundTruth, gt_index: Array, usable: Array | None) -> None:
     """Only background anchors are given away, so no gt loses its own."""
     free = gt_index < 0
-    wanting = np.flatnonzero(np.bincount(gt_index[~free], minlength=len(gts.corners)) == 0)
-    inputs.kernels.give_nearest(centres, gts.corners, wanting, free if usable is None else free & usable, gt_index)
+    wanting = np.flatnonzero(np.bincount(gt_index[~free], minlength=len(gts.rows)) == 0)
+    vacant = free if usable is None else free & usable
+    inputs.kernels.give_nearest(points=centres, gts=gts.rows, wanting=wanting, vacant=vacant, gt_index=gt_index)
 
 
 def _overlaps(inputs: Inputs, kind: str, boxes: Array, gts: GroundTruth, gt_index: Array) -> tuple[Array, Array]:
     """The positives, and each anchor's overlap with its gt."""
     rows = np.flatnonzero(gt_index >= 0)
-    values, overlap = np.empty(len(rows), inputs.dtype), np.zeros(len(boxes), inputs.dtype)
-    pairs = boxes.take(rows, 0), gts.corners.take(gt_index[rows], 0)
-    inputs.kernels.fill_paired(KINDS[kind], *pairs, values, 1, 0, len(rows))
+    overlap = np.zeros(len(boxes), inputs.dtype)
+    values = dense.paired_values(inputs.kind(kind), boxes.take(rows, 0), gts.rows.take(gt_index[rows], 0))
     overlap[rows] = np.maximum(values, 0)
     return rows, overlap
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_atss(
     anchors: Anchors | Data[Out],
     gt_boxes: Data[Out],
@@ -99,7 +106,15 @@ def match_atss(
     margin = _length_in_pixels("margin", margin, 0.01, centres, "anchor centres")
     sizes, gts = checked_level_sizes(level_sizes, len(corners)), GroundTruth(gt_corners)
     starts = np.cumsum([0, *filter(None, sizes)], dtype=np.int64)
-    gt_index = inputs.kernels.atss(corners, centres, starts, gts.corners, min(topk, len(corners)), margin)
+    gt_index = inputs.kernels.atss(
+        iou=inputs.kind("iou"),
+        anchors=corners,
+        centres=centres,
+        level_starts=starts,
+        gts=gts.rows,
+        topk=min(topk, len(corners)),
+        margin=margin,
+    )
     if switch("nearest_fallback", nearest_fallback):
         _give_nearest(inputs, centres, gts, gt_index, None)
     return gts.result(inputs, gt_index, _overlaps(inputs, "iou", corners, gts, gt_index)[1])
@@ -113,8 +128,8 @@ class _Predictions:
         xy = inputs.one_set(inputs.admit_rows(coordinates(points), "points", 2, POINT_FIELDS), "points")
         boxes = inputs.one_set(inputs.admit(boxes, "pred_boxes"), "pred_boxes")
         self.gts = GroundTruth(inputs.box_sets(gt_boxes=gt_boxes)[0])
-        self.centres, self.boxes = centre_index(_columns.points(inputs, xy, "points")), inputs.predictions(boxes)
-        self.scores = _columns.floats(inputs.array(scores, "pred_scores"))
+        self.centres, self.boxes = centre_index(per_box.points(inputs, xy, "points")), inputs.predictions(boxes)
+        self.scores = per_box.floats(inputs.array(scores, "pred_scores"))
         if self.scores.shape == (0,):
             self.scores = self.scores.reshape(0, 0)
         if self.scores.ndim != 2 or not len(xy) == len(self.boxes) == len(self.scores):
@@ -123,34 +138,43 @@ class _Predictions:
                 f"{xy.shape}, {self.boxes.shape} and {self.scores.shape}"
             )
         classes = self.scores.shape[1] if len(xy) else 2**63
-        self.labels = _columns.label_indices(
+        self.labels = per_box.label_indices(
             inputs, gt_labels, "gt_labels", self.gts.count, "gt_boxes", self.gts.indices, classes
         )
-        self.usable = inputs.kernels.usable_rows(self.boxes)
-        if self.usable is None:
-            self.usable = np.ones(len(xy), bool)
-        else:
+        usable = inputs.kernels.usable_corners(self.boxes)
+        self.usable = np.ones(len(xy), bool) if usable is None else usable
+        if usable is not None:
             self.boxes = np.where(self.usable[:, None], self.boxes, inputs.dtype(0))
         # As unsigned integers, the floats in [0, 1] are the smallest, so one pass clears the usual case.
         bits = f"u{self.scores.itemsize}"
         if self.scores.view(bits).max(initial=0) > np.ones(1, self.scores.dtype).view(bits)[0]:
             is_finite = np.isfinite(self.scores)
             outside = is_finite & ((self.scores < 0) | (self.scores > 1))
-            _columns.refuse("pred_scores", self.scores, outside, "be probabilities in [0, 1], not logits")
+            per_box.refuse("pred_scores", self.scores, outside, "be probabilities in [0, 1], not logits")
             self.usable &= is_finite.all(axis=1)
 
-    def assign(self, assigner: Any, nearest_fallback: bool, *settings: Any) -> Array:
+    def assign(
+        self, assigner: type[Assigner], kind: str, nearest_fallback: bool, run: Callable[[Assigner], Array]
+    ) -> Array:
         nearest_fallback = switch("nearest_fallback", nearest_fallback)
         if len(self.boxes) == 0 or len(self.labels) == 0:
             return np.full(len(self.boxes), BACKGROUND, np.int64)
-        scene = assigner(self.centres, self.boxes, self.scores, self.usable, self.gts.corners, self.labels)
-        gt_index = scene.assign(*settings)
+        scene = assigner(
+            kind=self.inputs.kind(kind),
+            points=self.centres,
+            predicted=self.boxes,
+            scores=self.scores,
+            usable=self.usable,
+            gts=self.gts.rows,
+            labels=self.labels,
+        )
+        gt_index = run(scene)
         if nearest_fallback:
             _give_nearest(self.inputs, self.centres, self.gts, gt_index, self.usable)
         return gt_index
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_simota(
     points: Points | Data[Out],
     pred_boxes: Data[Out],
@@ -191,19 +215,19 @@ def match_simota(
     given: Any = points.strides if strides is None and isinstance(points, Points) else strides
     given, count = inputs.array(given, "strides"), len(scene.boxes)
     by_axis = given.T if given.shape == (count, 2) else [given, given]
-    steps = np.column_stack([_columns.non_negative(inputs, part, "strides", count, "points") for part in by_axis])
+    steps = np.column_stack([per_box.non_negative(inputs, part, "strides", count, "points") for part in by_axis])
+    radius, weight = finite("center_radius", center_radius, 0), finite("iou_weight", iou_weight, 0)
+    steps, topk = steps.astype(inputs.dtype), min(integer("topk", topk, 1), count)
     gt_index = scene.assign(
         inputs.kernels.SimOTA,
+        "iou",
         nearest_fallback,
-        steps.astype(inputs.dtype),
-        finite("center_radius", center_radius, 0),
-        min(integer("topk", topk, 1), len(steps)),
-        finite("iou_weight", iou_weight, 0),
+        lambda kernel: kernel.assign(strides=steps, radius=radius, topk=topk, iou_weight=weight),
     )
     return scene.gts.result(inputs, gt_index, _overlaps(inputs, "iou", scene.boxes, scene.gts, gt_index)[1])
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_task_aligned(
     points: Points | Data[Out],
     pred_boxes: Data[Out],
@@ -241,8 +265,13 @@ def match_task_aligned(
     inputs, alpha, beta = Inputs(fmt, inverted), finite("alpha", alpha, 0), finite("beta", beta, 0)
     scene = _Predictions(inputs, points, pred_boxes, pred_scores, gt_boxes, gt_labels)
     min_size = _length_in_pixels("min_size", min_size, 16.0, scene.centres, "points")
-    settings = min(integer("topk", topk, 1), len(scene.boxes)), alpha, beta, min_size
-    gt_index = scene.assign(inputs.kernels.TaskAligned, nearest_fallback, *settings)
+    topk = min(integer("topk", topk, 1), len(scene.boxes))
+    gt_index = scene.assign(
+        inputs.kernels.TaskAligned,
+        "ciou",
+        nearest_fallback,
+        lambda kernel: kernel.assign(topk=topk, alpha=alpha, beta=beta, min_size=min_size),
+    )
     rows, overlap = _overlaps(inputs, "ciou", scene.boxes, scene.gts, gt_index)
 
     # Rescale each gt's metrics, so that its best point's target is its best overlap.

@@ -4,9 +4,9 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns
-from fastiou._inputs import Inputs
-from fastiou._types import Array, Out
+from fastiou._arguments.inputs import Inputs
+from fastiou._drivers import rowwise
+from fastiou._runtime.types import Array, Out
 
 BACKGROUND = -1
 """In `Match.gt_index` and `Targets.labels`: a negative example."""
@@ -28,12 +28,12 @@ class Match(NamedTuple, Generic[Out]):
 class GroundTruth:
     """The gts that have area. Kernels see only those, so no rule can match any other, padding included."""
 
-    def __init__(self, corners: Array) -> None:
-        corners = corners.copy()  # kernels read a gt more than once, and must find the same box
-        self.count = len(corners)
-        areas = _columns.kernels_for(corners).area(corners)
+    def __init__(self, rows: Array) -> None:
+        rows = rows.copy()  # kernels read a gt more than once, and must find the same box
+        areas = rowwise.areas_of_kernel_rows(rows)
+        self.count = len(rows)
         self.indices: Array | None = None if areas.all() else np.flatnonzero(areas)
-        self.corners: Array = corners if self.indices is None else corners[self.indices]
+        self.rows: Array = rows if self.indices is None else rows[self.indices]
 
     def unmatched(self, matched: Array) -> Array:
         """Given the caller's indices of matched gts, with repeats."""

@@ -5,11 +5,14 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _dense, _machine, _tensors
-from fastiou._inputs import Inputs
-from fastiou._named_fields import SIZE_FIELDS
-from fastiou._options import FORMATS, KINDS, XYXY, choose, items_of, number, switch
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.named_fields import SIZE_FIELDS
+from fastiou._arguments.options import choose, items_of, number, switch
+from fastiou._drivers import dense, rowwise
+from fastiou._formulas.shapes import FORMATS, XYXY
+from fastiou._runtime import machine, torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
 from fastiou.grids import pyramid
 
@@ -45,7 +48,7 @@ def _with_neighbours(entries: Array, centres: Array, extents: Array) -> list[Arr
     return parts
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_shapes(
     shapes: Sequence[Any] | Array,
     gt_boxes: Data[Out],
@@ -83,25 +86,24 @@ def match_shapes(
         for level in items_of("shapes", shapes, len(levels))
     ]
     rows = inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes")
-    gts = GroundTruth(inputs.corners(rows, "gt_boxes"))
-    sizes = _columns.points(inputs, np.concatenate(given), "shapes")
-    _columns.refuse("shapes", sizes, sizes <= 0, "be positive widths and heights")
+    gts = GroundTruth(inputs.checked(rows, "gt_boxes"))
+    sizes = per_box.points(inputs, np.concatenate(given), "shapes")
+    per_box.refuse("shapes", sizes, sizes <= 0, "be positive widths and heights")
     places = np.array([(level, i) for level, part in enumerate(given) for i in range(len(part))], np.int64)
     # The caller's own sizes and centres decide at a border, not their rounding on a trip through the corners.
-    source, values = XYXY, gts.corners
-    if inputs.fmt.sized and isinstance(rows, np.ndarray):
+    source, values = XYXY, gts.rows
+    if inputs.fmt.sizes and isinstance(rows, np.ndarray):
         source, values = inputs.fmt, inputs.numbers(rows if gts.indices is None else rows[gts.indices])
-    centred = values if source.centred else inputs.kernels.convert(values, source, FORMATS["cxcywh"])
-    centres, gt_sizes = np.hsplit(centred, 2)
+    centres, gt_sizes = np.hsplit(rowwise.converted(values, source, FORMATS["cxcywh"]), 2)
 
     if by_ratio:
-        _machine.require_memory(len(centres) * len(sizes) * 48, "Comparing gts with shapes", "Work in parts.")
+        machine.require_memory(len(centres) * len(sizes) * 48, "Comparing gts with shapes", "Work in parts.")
         with np.errstate(over="ignore"):
             ratios = np.maximum(gt_sizes[:, None] / sizes, sizes / gt_sizes[:, None])
         gt, shape = np.nonzero(ratios.max(axis=2) < max_ratio)
     else:
         boxes = _from_origin(gt_sizes)
-        best = _dense.best_partners(inputs.kernels, KINDS["iou"], boxes, boxes, _from_origin(sizes))[0]
+        best = dense.best_partners(inputs.kind("iou"), boxes, boxes, _from_origin(sizes))[0]
         gt = np.flatnonzero(best >= 0)
         shape = best[gt]
     place = places.reshape(-1, 2)[shape]

@@ -6,19 +6,20 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _tensors
-from fastiou._codings import ENCODE_DELTAS, ENCODE_DISTANCES
-from fastiou._inputs import Inputs
-from fastiou._named_fields import POINT_FIELDS
-from fastiou._options import XYXY, choose, integer, number
-from fastiou._records import Coder
-from fastiou._types import Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.coder_options import CoderOptions
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.named_fields import POINT_FIELDS
+from fastiou._arguments.options import choose, integer, items_of, number
+from fastiou._drivers import rowwise
+from fastiou._formulas.shapes import FORMATS, XYXY
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
 from fastiou.anchors import Anchors, checked_level_sizes
 from fastiou.assign.match import BACKGROUND, read_gt_index
-from fastiou.coders import UNIT_WEIGHTS, checked_weights, code_rows
 from fastiou.grids import Points, coordinates
 
-_CODERS = {"deltas": Coder(ENCODE_DELTAS), "distances": Coder(ENCODE_DISTANCES), "boxes": None}
+_CODERS = {"deltas": "encode_deltas", "distances": "encode_distances", "boxes": None}
 
 
 class Targets(NamedTuple, Generic[Out]):
@@ -50,7 +51,7 @@ class Sample(NamedTuple, Generic[Out]):
     negative: Out
 
 
-@_tensors.untraced
+@torch_state.untraced
 def assign_targets(
     match: tuple[Data[Out], ...],
     anchors: Anchors | Points | Data[Out],
@@ -58,7 +59,7 @@ def assign_targets(
     gt_labels: Data[Out],
     *,
     coder: str | None = None,
-    weights: Sequence[float] = UNIT_WEIGHTS,
+    weights: Sequence[float] | None = None,
     background: int = BACKGROUND,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -80,20 +81,26 @@ def assign_targets(
     >>> targets.labels, targets.boxes[0], targets.num_positive
     (array([ 7, -1]), array([0.1, 0. , 0. , 0. ]), 1)
     """
-    inputs, scale = Inputs(fmt, inverted), checked_weights(weights)
+    inputs = Inputs(fmt, inverted)
     background = integer("background", background, -(2**63))
     gt_index = read_gt_index(inputs, match)
     given = coordinates(anchors)
     on_points = not isinstance(given, Anchors) and inputs.array(given, "anchors").shape[-1:] == (2,)
     admitted = inputs.admit_rows(given, "anchors", 2, POINT_FIELDS) if on_points else inputs.admit(given, "anchors")
     inputs.one_set(admitted, "anchors")
-    (gts,) = inputs.box_sets(gt_boxes=gt_boxes)
-    references = _columns.points(inputs, admitted, "anchors") if on_points else inputs.corners(admitted, "anchors")
-    classes = _columns.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
+    gts = rowwise.plain_boxes(inputs, inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes"), "gt_boxes")
+    references = (
+        per_box.points(inputs, admitted, "anchors") if on_points else rowwise.plain_boxes(inputs, admitted, "anchors")
+    )
+    classes = per_box.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
     chosen = choose("coder", ("distances" if on_points else "deltas") if coder is None else coder, _CODERS)
     if on_points and chosen == _CODERS["deltas"]:
         raise ValueError("coder='deltas' needs anchor boxes (N, 4); got points")
-    if chosen != _CODERS["deltas"] and scale != UNIT_WEIGHTS:
+    if (
+        chosen != _CODERS["deltas"]
+        and weights is not None
+        and any(number("weights", w) != 1 for w in items_of("weights", weights))
+    ):
         raise ValueError("weights apply only to coder='deltas'; leave them out, or pass anchor boxes and that coder")
     if len(gt_index) != len(references):
         raise ValueError(f"match is for {len(gt_index)} anchors, but anchors has {len(references)} rows")
@@ -105,7 +112,7 @@ def assign_targets(
         raise ValueError(f"match refers to gt {matched.max()}, but gt_boxes has {len(gts)} rows")
     if classes.min(initial=0) < 0:
         in_use = np.bincount(matched, minlength=len(gts)) > 0
-        _columns.refuse(
+        per_box.refuse(
             "gt_labels", classes, in_use & (classes < 0), "not be negative for a matched gt (drop padding first)"
         )
     labels = gt_index.astype(np.int64)
@@ -119,13 +126,16 @@ def assign_targets(
     labels[rows] = classes[matched]
 
     if chosen is None:
-        encoded = inputs.kernels.convert(gts, XYXY, inputs.fmt).take(matched, 0)
+        encoded = rowwise.in_call_format(inputs, gts.take(matched, 0))
     else:
-        bases = references.take(rows, 0)
-        if chosen.code == ENCODE_DISTANCES:
-            bases = inputs.kernels.point_boxes(bases)
-        encoded = code_rows(inputs, chosen, scale, gts.take(matched, 0), bases, ("gt_boxes", "anchors"))
-    boxes = np.zeros((len(gt_index), 4), inputs.dtype)
+        options, bases = CoderOptions(chosen, weights), references.take(rows, 0)
+        encoder = options.coder(inputs.fmt.shape)
+        if encoder.on_points and not on_points:
+            bases = rowwise.converted(bases, XYXY, FORMATS["cxcywh"])[:, :2].copy()
+        encoded = rowwise.coded(
+            encoder, gts.take(matched, 0), bases, options.settings(encoder), ("gt_boxes", "anchors")
+        )
+    boxes = np.zeros((len(gt_index), encoded.shape[1]), inputs.dtype)
     boxes[rows] = encoded
     return Targets(inputs.output(labels), inputs.output(boxes), inputs.output(positive), len(rows))
 
@@ -139,7 +149,7 @@ def _generator(rng: Any, on_tensors: bool) -> "np.random.Generator":
     return np.random.default_rng(rng)
 
 
-@_tensors.untraced
+@torch_state.untraced
 def sample_anchors(
     match: tuple[Data[Out], ...],
     *,

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns, _dense, _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import KINDS, choose, number, overlap_threshold
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import KindLike, choose, number, overlap_threshold
+from fastiou._drivers import dense
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, tightest_index
 from fastiou.assign.match import BACKGROUND, IGNORED, GroundTruth, Match
 
-_RULES = {None: "NO_PROMOTION", "torchvision": "TO_OWN_BEST", "mmdet": "TO_CLAIMANT", "ssd": "FIRST_TO_CLAIMANT"}
+_RULES = {rule: rule for rule in (None, "torchvision", "mmdet", "ssd")}
 _SORT_FROM_GTS = 600  # from here, sorting a plain array costs less than matching it unsorted might
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_anchors(
     anchors: Anchors | Data[Out],
     gt_boxes: Data[Out],
@@ -28,7 +30,7 @@ def match_anchors(
     ignore_boxes: Data[Out] | None = None,
     ignore_threshold: float = 0.5,
     valid: Data[Out] | None = None,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Match[Out]:
@@ -51,46 +53,48 @@ def match_anchors(
     >>> fastiou.match_anchors([[0, 0, 10, 10], [20, 0, 30, 10]], [[0, 0, 10, 9], [50, 50, 60, 60]])
     Match(gt_index=array([ 0, -1]), overlap=array([0.9, 0. ]), unmatched_gt=array([1]))
     """
-    inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
+    inputs = Inputs(fmt, inverted)
+    chosen = inputs.kind(kind)
     positive, negative = (
-        overlap_threshold("positive", positive, chosen),
-        overlap_threshold("negative", negative, chosen),
+        overlap_threshold("positive", positive, chosen.measure),
+        overlap_threshold("negative", negative, chosen.measure),
     )
     if negative > positive:
         raise ValueError(f"negative ({negative}) must not exceed positive ({positive})")
     rule = choose("low_quality", low_quality, _RULES)
     floor = -math.inf
     if low_quality_floor is not None:
-        floor = overlap_threshold("low_quality_floor", low_quality_floor, chosen)
+        floor = overlap_threshold("low_quality_floor", low_quality_floor, chosen.measure)
     ignore_threshold = number("ignore_threshold", ignore_threshold, 0, 1)
     optional: dict[str, Any] = {} if ignore_boxes is None else {"ignore_boxes": ignore_boxes}
     corners, gt_corners, *regions = inputs.box_sets(anchors=anchors, gt_boxes=gt_boxes, **optional)
     kernels, gts = inputs.kernels, GroundTruth(gt_corners)
 
-    usable: Array | None = None if valid is None else _columns.mask(inputs, valid, "valid", len(corners), "anchors")
-    if regions and len(regions[0]) > 0 and len(gts.corners) > 0:
+    usable: Array | None = None if valid is None else per_box.mask(inputs, valid, "valid", len(corners), "anchors")
+    if regions and len(regions[0]) > 0 and len(gts.rows) > 0:
         source = anchors if isinstance(anchors, Anchors) else corners
-        clear = _dense.best_partners(kernels, KINDS["ioa"], source, corners, regions[0])[1] <= ignore_threshold
+        clear = dense.best_partners(inputs.kind("ioa"), source, corners, regions[0])[1] <= ignore_threshold
         usable = clear if usable is None else usable & clear
 
-    if len(gts.corners) == 0:
+    if len(gts.rows) == 0:
         gt_index, overlap = np.full(len(corners), BACKGROUND, np.int64), np.zeros(len(corners), inputs.dtype)
     else:
         if isinstance(anchors, Anchors):
             index = anchors._index(inputs.dtype)
-        elif len(gts.corners) >= _SORT_FROM_GTS:
-            index = tightest_index(corners, chosen.angled)
+        elif len(gts.rows) >= _SORT_FROM_GTS:
+            index = tightest_index(corners, chosen.reads_aspect)
         else:
-            index = kernels.Index(corners, chosen.angled)
+            index = kernels.Index(corners, chosen.reads_aspect)
         gt_index, overlap = kernels.match_thresholds(
-            chosen,
-            index,
-            gts.corners,
-            usable,
-            positive,
-            negative,
-            kernels.LowQuality[rule],
-            floor,
+            kind=chosen,
+            iou=inputs.kind("iou"),
+            anchors=index,
+            gts=gts.rows,
+            usable=usable,
+            positive=positive,
+            negative=negative,
+            low_quality=rule,
+            floor=floor,
         )
     if usable is not None:
         np.copyto(gt_index, IGNORED, where=~usable)

@@ -5,10 +5,14 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _classes, _columns, _cython, _machine, _sparse, _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import KINDS, integer, is_sequence, items_of, number
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.classes import comparable
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import integer, is_sequence, items_of, number
+from fastiou._backends.cython import common
+from fastiou._drivers import rowwise, sparse
+from fastiou._runtime import machine, torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import BACKGROUND, IGNORED
 
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)  # to the bit as pycocotools has them
@@ -23,7 +27,7 @@ class DetectionMatch(NamedTuple, Generic[Out]):
     """bool: the detection counts as neither a true nor a false positive."""
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_detections(
     boxes: Data[Out],
     scores: Data[Out],
@@ -58,9 +62,9 @@ def match_detections(
     array([[ 0],
            [-1]])
     """
-    inputs, kernels = Inputs(fmt, inverted), _cython.float64
+    inputs = Inputs(fmt, inverted)
     inputs.admit_rows(_COCO_THRESHOLDS, "thresholds", 0)  # makes the working dtype float64
-    levels = _COCO_THRESHOLDS
+    chosen, levels = inputs.kind("iou"), _COCO_THRESHOLDS
     if thresholds is not None:
         given = items_of("thresholds", thresholds) if is_sequence(thresholds) else [thresholds]
         levels = np.array([min(number("thresholds", level, 0, 1), 1 - 1e-10) for level in given])
@@ -68,21 +72,21 @@ def match_detections(
         raise ValueError("give both classes and gt_classes, or neither")
     found = inputs.one_set(inputs.admit(boxes, "boxes"), "boxes")
     truth = inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes")
-    detections, gts = inputs.corners(found, "boxes"), inputs.corners(truth, "gt_boxes")
-    own_areas, gt_box_areas = inputs.areas(found, detections), inputs.areas(truth, gts)
+    detections, gts = inputs.checked(found, "boxes"), inputs.checked(truth, "gt_boxes")
+    own_areas, gt_box_areas = rowwise.areas(inputs, found), rowwise.areas(inputs, truth)
     count, gt_count = len(detections), len(gts)
-    order = _columns.ranking(_columns.column(inputs, scores, "scores", count, "boxes"))
+    order = per_box.ranking(per_box.column(inputs, scores, "scores", count, "boxes"))
     most = count if max_detections is None else integer("max_detections", max_detections)
     labels = np.zeros(count + gt_count, np.int64)
     if classes is not None:
         columns = (classes, "classes", count, "boxes"), (gt_classes, "gt_classes", gt_count, "gt_boxes")
-        labels = _classes.comparable(inputs, *columns)[1]
-    ids, class_count = kernels.dense_ids(labels)
+        labels = comparable(inputs, *columns)[1]
+    ids, class_count = common.dense_ids(labels)
     crowd = np.zeros(gt_count, bool)
     if gt_crowd is not None:
-        crowd = _columns.mask(inputs, gt_crowd, "gt_crowd", gt_count, "gt_boxes")
+        crowd = per_box.mask(inputs, gt_crowd, "gt_crowd", gt_count, "gt_boxes")
 
-    areas = None if gt_areas is None else _columns.non_negative(inputs, gt_areas, "gt_areas", gt_count, "gt_boxes")
+    areas = None if gt_areas is None else per_box.non_negative(inputs, gt_areas, "gt_areas", gt_count, "gt_boxes")
     gt_ignored, out_of_range = crowd, None
     if area_range is not None:
         least, largest = (number("area_range", bound) for bound in items_of("area_range", area_range, 2))
@@ -92,21 +96,21 @@ def match_detections(
         gt_ignored = crowd | (areas < least) | (areas > largest)
         out_of_range = (own_areas < least) | (own_areas > largest)
 
-    _machine.require_memory(len(levels) * (18 * count + gt_count), "A result this large", "Pass fewer thresholds.")
-    index = _sparse.index_for(kernels, KINDS["iou"], gts, count)
-    gt_index = kernels.match_greedily(
-        detections,
-        own_areas,
-        order,
-        ids[:count],
-        class_count,
-        index,
-        gt_box_areas,
-        ids[count:],
-        crowd,
-        gt_ignored,
-        levels,
-        most,
+    machine.require_memory(len(levels) * (18 * count + gt_count), "A result this large", "Pass fewer thresholds.")
+    gt_index = inputs.kernels.match_greedily(
+        kind=chosen,
+        ioa=inputs.kind("ioa"),
+        detections=detections,
+        areas=own_areas,
+        order=order,
+        classes=ids[:count],
+        class_count=class_count,
+        gts=sparse.index_for(chosen, gts, count, areas=gt_box_areas),
+        gt_classes=ids[count:],
+        crowd=crowd,
+        ignored=gt_ignored,
+        thresholds=levels,
+        most=most,
     )
     verdicts = np.zeros(gt_count + 2, bool)  # by gt index, with the two negative ones counted from the end
     verdicts[:gt_count], verdicts[IGNORED] = gt_ignored, True

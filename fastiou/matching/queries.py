@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _imports, _machine, _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import choose, finite, is_sequence, items_of, number, per_image, positive_number
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import choose, finite, is_sequence, items_of, number, per_image, positive_number
+from fastiou._backends.cython import common
+from fastiou._runtime import imports, machine, torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
 from fastiou.matching.tracks import Matches
 
@@ -43,15 +45,22 @@ def _match_image(
     partners = np.full(len(queries), -1, np.int64)
     if len(queries) == 0 or len(labels) == 0:
         return partners
-    _machine.require_memory(len(queries) * len(labels) * 48, "The costs of one image", "Use fewer queries or gts.")
+    machine.require_memory(len(queries) * len(labels) * 48, "The costs of one image", "Use fewer queries or gts.")
     costs = np.ascontiguousarray(cost.of_classes(logits, labels), inputs.dtype)
     height, width = size
-    weights = cost.l1_weight / width, cost.l1_weight / height, cost.giou_weight
-    inputs.kernels.add_query_costs(costs, queries, gts.corners, *weights)
+    inputs.kernels.add_query_costs(
+        giou=inputs.kind("giou"),
+        costs=costs,
+        queries=queries,
+        gts=gts.rows,
+        x_weight=cost.l1_weight / width,
+        y_weight=cost.l1_weight / height,
+        giou_weight=cost.giou_weight,
+    )
     usable = np.isfinite(costs).all(axis=0)
-    sound_boxes = inputs.kernels.usable_rows(queries)
+    sound_boxes = inputs.kernels.usable_corners(queries)
     candidates = np.flatnonzero(usable if sound_boxes is None else usable & sound_boxes)
-    solve = _imports.load("scipy.optimize").linear_sum_assignment
+    solve = imports.load("scipy.optimize").linear_sum_assignment
     rows, cols = solve(costs if len(candidates) == len(queries) else costs[:, candidates])
     partners[candidates[cols]] = rows if gts.indices is None else gts.indices[rows]
     return partners
@@ -59,14 +68,14 @@ def _match_image(
 
 def _require_normalised(images: list[GroundTruth]) -> None:
     for i, gts in enumerate(images):
-        if len(gts.corners) > 0 and (largest := np.abs(gts.corners).max()) > 2:
+        if len(gts.rows) > 0 and (largest := np.abs(gts.rows).max()) > 2:
             raise ValueError(
                 f"gt_boxes[{i}] reaches {largest:g}, so it looks like pixels, but without image_size the L1 cost takes "
                 "boxes as normalised. Pass image_size=(height, width), or (1, 1) if they are normalised."
             )
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_queries(
     pred_boxes: Data[Out],
     pred_logits: Data[Out],
@@ -110,7 +119,7 @@ def match_queries(
         finite("l1_weight", l1_weight, 0),
         finite("giou_weight", giou_weight, 0),
     )
-    boxes, logits = inputs.admit(pred_boxes, "pred_boxes"), _columns.floats(inputs.array(pred_logits, "pred_logits"))
+    boxes, logits = inputs.admit(pred_boxes, "pred_boxes"), per_box.floats(inputs.array(pred_logits, "pred_logits"))
     if np.ndim(boxes) != 3 or logits.ndim != 3 or boxes.shape[:2] != logits.shape[:2]:
         raise ValueError(
             "pred_boxes and pred_logits must have shapes (batch, queries, 4) and (batch, queries, classes); got "
@@ -131,9 +140,9 @@ def match_queries(
     results = []
     with np.errstate(all="ignore"):  # a diverged query is left out, not warned about
         for i, gts in enumerate(all_gts):
-            labels = _columns.label_indices(
+            labels = per_box.label_indices(
                 inputs, all_labels[i], f"gt_labels[{i}]", gts.count, f"gt_boxes[{i}]", gts.indices, logits.shape[2]
             )
             partners = _match_image(inputs, cost, queries[i], logits[i], gts, labels, sizes[i if by_image else 0])
-            results.append(inputs.outputs(Matches, *inputs.kernels.pairs_and_leftovers(partners, gts.count)))
+            results.append(inputs.outputs(Matches, *common.pairs_and_leftovers(partners, gts.count)))
     return results

@@ -5,10 +5,14 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _classes, _columns, _sparse, _tensors
-from fastiou._inputs import Inputs
-from fastiou._options import KINDS, choose, overlap_threshold
-from fastiou._types import Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.classes import comparable
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import KindLike, overlap_threshold
+from fastiou._backends.cython import common
+from fastiou._drivers import sparse
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
 
 
 class Matches(NamedTuple, Generic[Out]):
@@ -20,11 +24,11 @@ class Matches(NamedTuple, Generic[Out]):
     unmatched_b: Out
 
 
-@_tensors.untraced
+@torch_state.untraced
 def match_boxes(
     boxes_a: Data[Out],
     boxes_b: Data[Out],
-    kind: str = "iou",
+    kind: KindLike = "iou",
     *,
     threshold: float = 0.3,
     classes_a: Data[Out] | None = None,
@@ -47,32 +51,44 @@ def match_boxes(
     >>> fastiou.match_boxes([[0, 0, 10, 10], [50, 50, 60, 60]], [[1, 0, 11, 10]])
     Matches(pairs=array([[0, 0]]), unmatched_a=array([1]), unmatched_b=array([], dtype=int64))
     """
-    inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
-    threshold = overlap_threshold("threshold", threshold, chosen)
+    inputs = Inputs(fmt, inverted)
+    chosen = inputs.kind(kind)
+    threshold = overlap_threshold("threshold", threshold, chosen.measure)
     if (classes_a is None) != (classes_b is None):
         raise ValueError("give both classes_a and classes_b, or neither")
     tracks = inputs.one_set(inputs.admit(boxes_a, "boxes_a"), "boxes_a")
-    (b,), a, kernels = inputs.box_sets(boxes_b=boxes_b), inputs.unchecked_corners(tracks), inputs.kernels
-    height, width, usable = len(a), len(b), kernels.usable_rows(a)
+    (b,), a, kernels = inputs.box_sets(boxes_b=boxes_b), inputs.unchecked(tracks), inputs.kernels
+    height, width, usable = len(a), len(b), kernels.usable_corners(a)
     a = a if usable is None else a[usable]
 
     ids_a = ids_b = None
     class_count = 1
     if classes_a is not None:
         columns = (classes_a, "classes_a", height, "boxes_a"), (classes_b, "classes_b", width, "boxes_b")
-        ids, class_count = kernels.dense_ids(_classes.comparable(inputs, *columns)[1])
+        ids, class_count = common.dense_ids(comparable(inputs, *columns)[1])
         ids_a, ids_b = ids[:height] if usable is None else ids[:height][usable], ids[height:]
     scores, floor = None, threshold
     if scores_b is not None:
-        scores = _columns.non_negative(inputs, scores_b, "scores_b", width, "boxes_b")
+        scores = per_box.non_negative(inputs, scores_b, "scores_b", width, "boxes_b")
         if threshold > 0 and (highest := scores.max(initial=0)) > 1:
             floor = 0.999 * threshold / highest
 
-    index = _sparse.index_for(kernels, chosen, b, len(a), ids_b, class_count)
-    search = partial(kernels.find_edges, chosen, a, ids_a, index, ids_b, class_count, scores, floor, threshold)
-    edges = _sparse.listed(search, len(a), width, _sparse.BYTES_PER_EDGE, "Raise the threshold.")
-    partners = kernels.best_assignment(*edges, width)
+    index = sparse.index_for(chosen, b, len(a), ids_b, class_count)
+    search = partial(
+        kernels.find_edges,
+        kind=chosen,
+        boxes=a,
+        classes=ids_a,
+        others=index,
+        other_classes=ids_b,
+        class_count=class_count,
+        scores=scores,
+        floor=floor,
+        threshold=threshold,
+    )
+    starts, cols, gains = sparse.listed(search, len(a), width, sparse.BYTES_PER_EDGE, "Raise the threshold.")
+    partners = common.best_assignment(starts, cols, gains, width)
     if usable is not None:
         partners, found = np.full(height, -1, np.int64), partners
         partners[usable] = found
-    return inputs.outputs(Matches, *kernels.pairs_and_leftovers(partners, width))
+    return inputs.outputs(Matches, *common.pairs_and_leftovers(partners, width))

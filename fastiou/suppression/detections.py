@@ -2,7 +2,7 @@
 
 from typing import Generic, NamedTuple
 
-from fastiou._types import Out
+from fastiou._runtime.types import Out
 
 
 class Detections(NamedTuple, Generic[Out]):

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _classes, _columns, _tensors
-from fastiou._candidates import Candidates
-from fastiou._inputs import Inputs
-from fastiou._options import XYXY, choose, items_of, number, per_image, positive_number
-from fastiou._types import Array, Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.classes import comparable
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import choose, items_of, number, per_image, positive_number
+from fastiou._drivers import rowwise
+from fastiou._drivers.suppression import Candidates
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Array, Data, Out
 from fastiou.suppression.detections import Detections
 
 _SCORE_RULES = {rule: rule for rule in ("avg", "max", "box_and_model_avg", "absent_model_aware_avg")}
@@ -31,7 +34,7 @@ def _cluster_scores(rule: str, cluster: Array, first: Array, scores: Array, mode
     return totals / (member_weight + (weights.sum() - present_weight))
 
 
-@_tensors.untraced
+@torch_state.untraced
 def fuse_boxes(
     boxes: Sequence[Data[Out]] | Data[Out],
     scores: Sequence[Data[Out]] | Data[Out],
@@ -74,35 +77,38 @@ def fuse_boxes(
     raw, passing, dtypes = [], [], []
     for i, part in enumerate(items_of("scores", scores, len(sets))):
         name, owner = f"scores[{i}]", f"boxes[{i}]"
-        values = _columns.column(inputs, part, name, len(sets[i]), owner)
+        values = per_box.column(inputs, part, name, len(sets[i]), owner)
         taking_part = np.ones(len(values), bool)
         if score_threshold is not None:
-            taking_part = ~(values <= _columns.score_threshold("score_threshold", score_threshold, part, values))
-        raw.append(_columns.non_negative(inputs, np.where(taking_part, values, 0), name, len(values), owner))
+            taking_part = ~(values <= per_box.score_threshold("score_threshold", score_threshold, part, values))
+        raw.append(per_box.non_negative(inputs, np.where(taking_part, values, 0), name, len(values), owner))
         passing.append(taking_part)
-        dtypes += [_columns.floats(values).dtype] if len(values) else []
+        dtypes += [per_box.floats(values).dtype] if len(values) else []
     corners, model = np.concatenate(sets), np.repeat(np.arange(len(sets)), [len(part) for part in sets])
     labels = np.zeros(len(corners), np.int64)
     if classes is not None:
         parts = enumerate(items_of("classes", classes, len(sets)))
-        labels = _classes.comparable(
-            inputs, *[(part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]") for i, part in parts]
-        )[0]
+        labels = comparable(inputs, *[(part, f"classes[{i}]", len(sets[i]), f"boxes[{i}]") for i, part in parts])[0]
 
     unweighted, kernels = np.concatenate(raw), inputs.kernels
     weighted = unweighted * model_weights[model]
-    order = _columns.ranking(np.where(np.concatenate(passing), weighted, -1), -1)
-    candidates = Candidates(kernels, corners, labels, order)
+    order = per_box.ranking(np.where(np.concatenate(passing), weighted, -1), -1)
+    candidates = Candidates(corners, labels, order)
     cluster, first, fused = kernels.fuse(
-        corners.take(order, 0), weighted[order], candidates.ids, candidates.class_count, threshold
+        iou=inputs.kind("iou"),
+        threshold=threshold,
+        boxes=corners.take(order, 0),
+        weights=weighted[order],
+        classes=candidates.ids,
+        class_count=candidates.class_count,
     )
     totals = _cluster_scores(rule, cluster, first, weighted[order], model[order], model_weights)
     # Several boxes from one heavy model would lift the mean above all of them.
     ceilings = np.zeros(len(first))
     np.maximum.at(ceilings, cluster, unweighted[order])
     totals = np.minimum(totals, ceilings).astype(np.result_type(*dtypes) if dtypes else inputs.dtype)
-    best = _columns.ranking(totals)
+    best = per_box.ranking(totals)
     leaders = order[first[best]]
     return inputs.outputs(
-        Detections, kernels.convert(fused.take(best, 0), XYXY, inputs.fmt), totals[best], labels[leaders], leaders
+        Detections, rowwise.in_call_format(inputs, fused.take(best, 0)), totals[best], labels[leaders], leaders
     )

@@ -4,11 +4,13 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _candidates, _tensors
-from fastiou._candidates import read_candidates, read_criterion
-from fastiou._inputs import Inputs
-from fastiou._options import XYXY
-from fastiou._types import Data, Out
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import KindLike
+from fastiou._backends.cython import common
+from fastiou._drivers import rowwise, suppression
+from fastiou._drivers.suppression import read_candidates, read_criterion
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
 from fastiou.suppression.detections import Detections
 
 
@@ -27,7 +29,7 @@ def nms(
     iou_threshold: float = 0.5,
     *,
     classes: Data[Out] | None = None,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     beta: float = 1.0,
     score_threshold: float | None = None,
     max_output: int | None = None,
@@ -49,19 +51,19 @@ def nms(
     >>> fastiou.nms([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     array([1, 2])
     """
-    return _candidates.nms(
+    return suppression.nms(
         boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted
     )
 
 
-@_tensors.untraced
+@torch_state.untraced
 def nms_groups(
     boxes: Data[Out],
     scores: Data[Out],
     iou_threshold: float = 0.5,
     *,
     classes: Data[Out] | None = None,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     beta: float = 1.0,
     score_threshold: float | None = None,
     fmt: str = "xyxy",
@@ -74,21 +76,22 @@ def nms_groups(
     >>> fastiou.nms_groups([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     Groups(keep=array([1, 2]), group=array([1, 1, 2]))
     """
-    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
+    inputs = Inputs(fmt, inverted)
+    criterion = read_criterion(inputs, kind, iou_threshold, beta)
     candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
     keep, taken_by = candidates.suppress(criterion)
-    group = inputs.kernels.groups_by_index(candidates.order, taken_by, len(candidates.corners))
+    group = common.groups_by_index(candidates.order, taken_by, len(candidates.boxes))
     return inputs.outputs(Groups, keep, group)
 
 
-@_tensors.untraced
+@torch_state.untraced
 def merge_boxes(
     boxes: Data[Out],
     scores: Data[Out],
     iou_threshold: float = 0.5,
     *,
     classes: Data[Out] | None = None,
-    kind: str = "ios",
+    kind: KindLike = "ios",
     score_threshold: float | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -100,11 +103,12 @@ def merge_boxes(
     >>> fastiou.merge_boxes([[0, 0, 10, 10], [7, 0, 12, 10]], [0.9, 0.7]).boxes
     array([[ 0.,  0., 12., 10.]])
     """
-    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold)
+    inputs = Inputs(fmt, inverted)
+    criterion = read_criterion(inputs, kind, iou_threshold)
     candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
     keep, taken_by = candidates.suppress(criterion)
-    hulls = inputs.kernels.group_hulls(candidates.corners, candidates.order, taken_by, len(keep))
+    hulls = inputs.kernels.group_hulls(candidates.boxes, candidates.order, taken_by, len(keep))
     labels = np.zeros(len(keep), np.int64) if candidates.classes is None else candidates.classes[keep]
     best = candidates.scores[keep]
     best = best.astype(best.dtype.newbyteorder("=") if best.dtype.kind == "f" else np.float64, copy=False)
-    return inputs.outputs(Detections, inputs.kernels.convert(hulls, XYXY, inputs.fmt), best, labels, keep)
+    return inputs.outputs(Detections, rowwise.in_call_format(inputs, hulls), best, labels, keep)

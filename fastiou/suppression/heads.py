@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastiou import _columns, _tensors
-from fastiou._candidates import Candidates, read_cap, read_criterion
-from fastiou._inputs import Inputs
-from fastiou._options import XYXY, switch
-from fastiou._types import Array, Data
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import KindLike, switch
+from fastiou._backends.cython.tables import kernels_for
+from fastiou._drivers import rowwise
+from fastiou._drivers.suppression import Candidates, read_cap, read_criterion
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Array, Data
 from fastiou.suppression.detections import Detections
 
 
@@ -42,7 +45,7 @@ def _score_table(scores: Array, box_shape: tuple[int, ...], per_class_boxes: boo
     return table
 
 
-@_tensors.untraced
+@torch_state.untraced
 def postprocess(
     boxes: Data[Any],
     scores: Data[Any],
@@ -54,7 +57,7 @@ def postprocess(
     per_class_boxes: bool = False,
     max_candidates: int | None = 30_000,
     max_output: int | None = 300,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     beta: float = 1.0,
     fmt: str = "xyxy",
     inverted: str = "clamp",
@@ -80,32 +83,31 @@ def postprocess(
     >>> found.scores, found.classes, found.indices
     (array([0.9]), array([1]), array([0]))
     """
-    inputs, criterion = Inputs(fmt, inverted), read_criterion(kind, iou_threshold, beta)
+    inputs = Inputs(fmt, inverted)
+    criterion = read_criterion(inputs, kind, iou_threshold, beta)
     before, after = read_cap("max_candidates", max_candidates), read_cap("max_output", max_output)
     multi_label, class_agnostic = switch("multi_label", multi_label), switch("class_agnostic", class_agnostic)
     per_class_boxes = switch("per_class_boxes", per_class_boxes)
     admitted, given = inputs.admit(boxes, "boxes"), inputs.array(scores, "scores")
     floor, shape = -np.inf, np.shape(admitted)
     if score_threshold is not None:
-        floor = _columns.score_threshold("score_threshold", score_threshold, scores, given)
-    table = _columns.floats(_score_table(given, shape, per_class_boxes))
+        floor = per_box.score_threshold("score_threshold", score_threshold, scores, given)
+    table = per_box.floats(_score_table(given, shape, per_class_boxes))
     kernels = inputs.kernels
 
     def one_image(boxes: Any, table: Array) -> Any:
-        rows, classes, values = _columns.kernels_for(table).candidates(
-            _with_a_contiguous_axis(table), floor, multi_label
-        )
+        rows, classes, values = kernels_for(table).candidates(_with_a_contiguous_axis(table), floor, multi_label)
         # Only the candidates' boxes are read: they are usually a small share of a head's.
         if isinstance(boxes, np.ndarray):
             corners = inputs.predictions(boxes[rows, classes] if per_class_boxes else boxes[rows])
         else:
             corners = inputs.predictions(boxes)[rows]
-        usable = kernels.usable_rows(corners)
+        usable = kernels.usable_corners(corners)
         if usable is not None:
             rows, classes, values, corners = rows[usable], classes[usable], values[usable], corners[usable]
-        order = _columns.best_of(values, before)
-        keep = Candidates(kernels, corners, None if class_agnostic else classes, order).suppress(criterion, after)[0]
-        kept = kernels.convert(corners.take(keep, 0), XYXY, inputs.fmt)
+        order = per_box.best_of(values, before)
+        keep = Candidates(corners, None if class_agnostic else classes, order).suppress(criterion, after)[0]
+        kept = rowwise.in_call_format(inputs, corners.take(keep, 0))
         return inputs.outputs(Detections, kept, values.take(keep), classes.take(keep), rows.take(keep))
 
     return one_image(admitted, table) if table.ndim == 2 else list(map(one_image, admitted, table))

@@ -1,14 +1,19 @@
-"""Soft-NMS."""
+"""Soft-NMS and Matrix NMS."""
 
+import math
 from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fastiou import _columns, _tensors
-from fastiou._candidates import read_candidates, read_cap
-from fastiou._inputs import Inputs
-from fastiou._options import KINDS, choose, overlap_threshold, positive_number
-from fastiou._types import Data, Out
+from fastiou._arguments import per_box
+from fastiou._arguments.inputs import Inputs
+from fastiou._arguments.options import KindLike, choose, overlap_threshold, positive_number
+from fastiou._drivers.suppression import read_candidates, read_cap
+from fastiou._runtime import torch_state
+from fastiou._runtime.types import Data, Out
+
+_METHODS = {name: name for name in ("gaussian", "linear", "matrix")}
+_NEGLIGIBLE = 2.0**-55  # 1 − x and exp(−x) round to 1 up to here, so no search need look for less
 
 
 class Rescored(NamedTuple, Generic[Out]):
@@ -18,7 +23,7 @@ class Rescored(NamedTuple, Generic[Out]):
     scores: Out
 
 
-@_tensors.untraced
+@torch_state.untraced
 def soft_nms(
     boxes: Data[Out],
     scores: Data[Out],
@@ -28,7 +33,7 @@ def soft_nms(
     iou_threshold: float = 0.3,
     score_threshold: float | None = 0.001,
     classes: Data[Out] | None = None,
-    kind: str = "iou",
+    kind: KindLike = "iou",
     max_output: int | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
@@ -40,6 +45,9 @@ def soft_nms(
     Args:
         method: `gaussian` multiplies a score by exp(−overlap² / `sigma`) for any overlap above 0.
             `linear` multiplies it by 1 − overlap for an overlap above `iou_threshold`.
+            `matrix` is Matrix NMS (Wang et al., 2020), in one pass and in the first order of scores: a box takes the
+            least exp(−(overlap² − m²) / `sigma`) over the better boxes, where m is such a box's own largest overlap.
+            mmdet's `sigma` of 2 is 0.5 here.
             A negative overlap leaves a score as it is.
         score_threshold: A box remains while its score is above it. Decay would raise a negative score, so
             one that this leaves in is an error.
@@ -48,29 +56,48 @@ def soft_nms(
     >>> result.indices, result.scores.round(2)
     (array([0, 2, 1]), array([0.9 , 0.6 , 0.21]))
     """
-    inputs, chosen = Inputs(fmt, inverted), choose("kind", kind, KINDS)
-    gaussian = choose("method", method, {"gaussian": True, "linear": False})
-    sigma, threshold = positive_number("sigma", sigma), overlap_threshold("iou_threshold", iou_threshold, chosen)
+    inputs = Inputs(fmt, inverted)
+    chosen = inputs.kind(kind)
+    method = choose("method", method, _METHODS)
+    sigma, threshold = (
+        positive_number("sigma", sigma),
+        overlap_threshold("iou_threshold", iou_threshold, chosen.measure),
+    )
     found = read_candidates(inputs, boxes, scores, classes, score_threshold)
     order, floor = found.order, found.floor
-    ranked = _columns.floats(found.scores[order])
+    ranked = per_box.floats(found.scores[order])
     if len(order) > 0 and ranked[-1] < 0:
         raise ValueError(
             f"scores[{order[-1]}] is {ranked[-1]}, and decay would raise a negative score. "
             "Pass probabilities, or a score_threshold of at least 0."
         )
+    least, most = -np.inf if floor is None else floor, read_cap("max_output", max_output)
+    threshold = max(threshold, _NEGLIGIBLE) if method == "linear" else math.sqrt(sigma * _NEGLIGIBLE)
+    if method == "matrix":
+        penalties = inputs.kernels.matrix_penalties(
+            kind=chosen,
+            threshold=threshold,
+            boxes=found.boxes,
+            order=order,
+            classes=found.ids,
+            class_count=found.class_count,
+        )
+        by_index = np.full(len(found.boxes), -1, ranked.dtype)
+        by_index[order] = ranked * np.exp(-penalties / sigma)
+        indices = per_box.ranking(by_index, max(least, -1))[:most]
+        return inputs.outputs(Rescored, indices, by_index[indices])
     indices, decayed = inputs.kernels.soft_suppress(
-        chosen,
-        found.corners,
-        order,
-        ranked.astype(np.float64),
-        found.ids,
-        found.class_count,
-        gaussian,
-        0 if gaussian else max(threshold, 0),
-        sigma,
-        -np.inf if floor is None else floor,
-        ranked.itemsize == 4,
-        read_cap("max_output", max_output),
+        kind=chosen,
+        threshold=threshold,
+        boxes=found.boxes,
+        order=order,
+        scores=ranked.astype(np.float64),
+        classes=found.ids,
+        class_count=found.class_count,
+        gaussian=method == "gaussian",
+        sigma=sigma,
+        floor=least,
+        single_precision=ranked.itemsize == 4,
+        most=most,
     )
     return inputs.outputs(Rescored, indices, decayed.astype(ranked.dtype, copy=False))

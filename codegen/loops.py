@@ -1,0 +1,132 @@
+"""The text of each form of loop that `core/loop_types.pxi` declares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fastiou._formulas.measure import Measure
+from fastiou._formulas.primitives import Row, real, where
+from fastiou._formulas.shapes.description import Shape
+from fastiou._formulas.shapes.upright import UPRIGHT
+from fastiou._formulas.tracing.derivatives import gradient
+from fastiou._formulas.tracing.printing import Code, printed
+from fastiou._formulas.tracing.symbols import Symbol, Trace
+
+Body = tuple[str, str]
+"""A function's parameters and result type as `result name(parameters)` with `{}` for the name, and its body."""
+
+
+def _code(results: Sequence[Symbol]) -> Code:
+    return printed(list(results), "(<real>{})")
+
+
+def _declarations(*codes: Code) -> list[str]:
+    numbers = dict.fromkeys(name for code in codes for name in code.numbers)
+    flags = dict.fromkeys(name for code in codes for name in code.flags)
+    return [f"cdef {kind} {', '.join(names)}" for kind, names in [("real", numbers), ("bint", flags)] if names]
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _loop(head: str, code: Code, places: Sequence[str]) -> list[str]:
+    stores = [f"{place} = {result}" for place, result in zip(places, code.results, strict=True)]
+    return [head, *_indented(code.statements + stores)]
+
+
+def _body(lines: Sequence[str]) -> str:
+    return "\n".join(_indented(lines))
+
+
+def _inputs(trace: Trace, form: str, count: int) -> list[Symbol]:
+    return [trace.input(form.format(place)) for place in range(count)]
+
+
+def scalar_function(is_double: bool, count: int, formula: Callable[..., real]) -> Body:
+    trace = Trace(is_double)
+    result = formula(*_inputs(trace, "x{}", count))
+    code = _code([result if isinstance(result, Symbol) else trace.constant(result)])
+    parameters = ", ".join(f"real x{place}" for place in range(count))
+    return f"inline real {{}}({parameters})", _body(
+        [*_declarations(code), *code.statements, f"return {code.results[0]}"]
+    )
+
+
+_ROW_LOOP = "void {}(const real* rows, const real* references, const real* settings, Py_ssize_t count, output out)"
+
+
+def _row_loop(results: Sequence[Symbol], setting_count: int) -> Body:
+    code = _code(results)
+    settings = [f"cdef real setting{place} = settings[{place}]" for place in range(setting_count)]
+    places = [f"out[{len(results)} * i + {place}]" for place in range(len(results))]
+    return _ROW_LOOP, _body([*settings, *_declarations(code), *_loop("for i in range(count):", code, places)])
+
+
+def row_loop(
+    is_double: bool, formula: Callable[[Row, Row, Row], Any], width: int, reference_width: int, setting_count: int
+) -> tuple[Body, int]:
+    """The loop, and the width of its result: 0 for a formula that gives one number and not a row."""
+    trace = Trace(is_double)
+    row = _inputs(trace, f"rows[{width} * i + {{}}]", width)
+    reference = _inputs(trace, f"references[{reference_width} * i + {{}}]", reference_width)
+    result = formula(tuple(row), tuple(reference), tuple(_inputs(trace, "setting{}", setting_count)))
+    results = [result] if isinstance(result, Symbol) else [trace.symbol(number) for number in result]
+    return _row_loop(results, setting_count), 0 if isinstance(result, Symbol) else len(results)
+
+
+def pullback_loop(is_double: bool, prepare: Callable[[Row], Row], width: int) -> Body:
+    """Its references are columns: each row's factor, and then its slopes by the kernel row."""
+    trace = Trace(is_double)
+    row = _inputs(trace, f"rows[{width} * i + {{}}]", width)
+    kernel_row = [trace.symbol(number) for number in prepare(tuple(row))]
+    factor, *slopes = _inputs(trace, "references[{} * BAND + i]", 1 + len(kernel_row))
+    by_row = gradient(list(zip(kernel_row, slopes, strict=True)), row)
+    return _row_loop([where(factor == 0, 0, part * factor) for part in by_row], 0)
+
+
+_LANE_LOOP = "void {}(Columns a, Columns b, real constant, output out)"
+
+
+def _lane_loop(results: Sequence[Symbol]) -> Body:
+    code, places = _code(results), [f"out[{place} * BAND + i]" for place in range(len(results))]
+    return _LANE_LOOP, _body([*_declarations(code), *_loop("for i in range(CHUNK):", code, places)])
+
+
+def lane_value(is_double: bool, measure: Measure, shape: Shape) -> Symbol:
+    trace = Trace(is_double)
+    a, b = (_inputs(trace, f"{side}.data[{{}} * {side}.pitch + i]", len(shape.fields)) for side in "ab")
+    return measure.of(shape.stored(*a), shape.stored(*b), trace.input("constant"))
+
+
+def lane_loop(value: Symbol) -> Body:
+    return _lane_loop([value])
+
+
+def gradient_loop(is_double: bool, measure: Measure, shape: Shape) -> Body:
+    trace = Trace(is_double)
+    a, b = (_inputs(trace, f"{side}.data[{{}} * {side}.pitch + i]", shape.kernel_width) for side in "ab")
+    value = measure.of(shape.geometry(tuple(a)), shape.geometry(tuple(b)), trace.input("constant"))
+    return _lane_loop([value, *gradient([(value, trace.constant(1))], a)])
+
+
+_BLOCK_LOOP = (
+    "void {}(Columns rows, Py_ssize_t height, Columns columns, Py_ssize_t width, real constant, output out, "
+    "Py_ssize_t pitch)"
+)
+
+
+def block_loop(is_double: bool, measure: Measure, shape: Shape, mirrored: bool) -> Body:
+    """An upright row with area gets a second loop, which need not test its denominators."""
+    trace, fields = Trace(is_double), range(len(shape.fields))
+    row = shape.stored(*_inputs(trace, "row{}", len(fields)))
+    column = shape.stored(*_inputs(trace, "columns.data[{} * columns.pitch + j]", len(fields)))
+    codes = []
+    for is_solid in (False, shape is UPRIGHT):
+        row.solid = is_solid
+        codes.append(_code([measure.of(*((column, row) if mirrored else (row, column)), trace.input("constant"))]))
+    general, solid = (_loop("for j in range(width):", code, ["out[i * pitch + j]"]) for code in codes)
+    if solid != general:
+        general = [f"if {row.area.detail} >= SMALLEST:", *_indented(solid), "else:", *_indented(general)]
+    loads = [f"row{field} = rows.data[{field} * rows.pitch + i]" for field in fields]
+    declarations = [f"cdef real {', '.join(f'row{field}' for field in fields)}", *_declarations(*codes)]
+    return _BLOCK_LOOP, _body([*declarations, "for i in range(height):", *_indented(loads + general)])

@@ -1,0 +1,212 @@
+"""The array arguments of one call. Compiled, because a small call is all overhead."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from numpy cimport ndarray
+
+from fastiou._backends.cython.arrays cimport row_count
+from fastiou._backends.cython.common cimport CLAMP, PREDICTED, STRICT, UNCHECKED, Kind, Policy, Reader, SmallCalls
+
+import sys
+
+import numpy as np
+
+from fastiou._arguments import array_likes, messages, options, precision
+from fastiou._backends.cython import tables
+from fastiou._formulas.shapes import FORMATS, PLAIN_FORMATS
+from fastiou._runtime import machine, torch_state
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    ndarray PyArray_View(ndarray, void* dtype, void* subtype)
+
+cdef enum:
+    FEW_ROWS = 16384  # not worth releasing the GIL for
+    SURELY_FEW = 1 << 21  # numbers that any process has the memory for
+
+cdef dict NAMED_FORMATS = FORMATS, CLAMPS = options.CLAMPS, KINDS = tables.KINDS, MODULES = sys.modules
+cdef dict READERS_32 = tables.READERS[False], READERS_64 = tables.READERS[True]
+cdef object XYXY = FORMATS["xyxy"], DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
+cdef dict UPRIGHT_KINDS = KINDS[XYXY.shape]
+cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
+cdef const SmallCalls* SMALL_CALLS_32 = <const SmallCalls*>PyCapsule_GetPointer(KERNELS_32.small_calls, NULL)
+cdef const SmallCalls* SMALL_CALLS_64 = <const SmallCalls*>PyCapsule_GetPointer(KERNELS_64.small_calls, NULL)
+cdef object NEW_TUPLE = tuple.__new__
+cdef int[2][2] SAYS = [[precision.say_of(is_wide, is_empty) for is_empty in (False, True)] for is_wide in (False, True)]
+
+
+cdef object checked_option(str name, object value, dict table):
+    return options.choose(name, value, table)
+
+
+cdef const SmallCalls* small_calls(bint is_single) noexcept:
+    return SMALL_CALLS_32 if is_single else SMALL_CALLS_64
+
+
+cdef inline bint is_plain_tensor(value) except -1:
+    torch = MODULES.get("torch")
+    return torch is not None and type(value) is getattr(torch, "Tensor", None)
+
+
+cdef class CheckedBoxes:
+    """Boxes that were checked once. `inputs.pyi` lists what a subclass must give."""
+
+
+@cython.final
+@cython.freelist(4)
+@cython.no_gc
+cdef class Inputs:
+    def __init__(self, fmt="xyxy", inverted="raise"):
+        self.configure(fmt, inverted)
+
+    cdef int configure(self, object fmt, object inverted) except -1:
+        # Literals are interned, so the defaults are recognised without a look-up.
+        self.fmt = XYXY if fmt is DEFAULT_FMT else NAMED_FORMATS.get(fmt) if type(fmt) is str else None
+        if self.fmt is None:
+            self.fmt = options.read_format("fmt", fmt)
+        self.clamp = inverted is not DEFAULT_INVERTED and option("inverted", inverted, CLAMPS)
+        return 0
+
+    @property
+    def dtype(self):
+        return np.float32 if self.is_single() else np.float64
+
+    @property
+    def kernels(self):
+        return KERNELS_32 if self.is_single() else KERNELS_64
+
+    cpdef Kind kind(self, object kind):
+        cdef dict kinds = UPRIGHT_KINDS if self.fmt is XYXY else KINDS[self.fmt.shape]
+        found = kinds.get(kind) if type(kind) is str else None
+        if found is None:
+            measure, constant = options.read_measure(kind, self.fmt.shape)
+            found = tables.kind_of(measure, self.fmt.shape, constant)
+        return <Kind>found
+
+    cpdef object format_of(self, object boxes):
+        return PLAIN_FORMATS[self.fmt.shape.name] if isinstance(boxes, CheckedBoxes) else self.fmt
+
+    cpdef Reader reader(self, object boxes=None):
+        fmt = self.fmt if boxes is None else self.format_of(boxes)
+        return <Reader>(READERS_32 if self.is_single() else READERS_64)[fmt]
+
+    def _note_tensor(self, tensor):
+        """The first tensor that is not on the CPU decides where the results go."""
+        if not self.off_cpu:
+            self.device, self.off_cpu = tensor.device, not tensor.is_cpu
+
+    cdef ndarray any_array(self, object value, str name, object layout):
+        """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
+        if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
+            if is_plain_tensor(value):
+                self._note_tensor(value)
+                value = array_likes.from_tensor(value, name, layout)
+            else:
+                value = array_likes.as_array(value, name, layout, self._note_tensor)
+        cdef ndarray array = PyArray_View(value, NULL, NULL)
+        if not cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_SIZE(array) > SURELY_FEW:
+            if 0 in (<object>array).strides:
+                machine.require_memory(8 * array.size, f"A copy of {name}, a broadcast view,", "Work in parts.")
+        return array
+
+    cpdef ndarray array(self, object value, str name, object layout=None):
+        cdef ndarray array = self.any_array(value, name, layout)
+        if cnp.PyArray_ISFLOAT(array) or cnp.PyArray_ISINTEGER(array) or cnp.PyArray_ISBOOL(array):
+            return array
+        return array_likes.as_real_numbers(array, value, name)
+
+    cpdef object admit(self, object value, str name):
+        if type(value) is not ndarray and isinstance(value, CheckedBoxes):
+            self.admit_rows(value._boxes, name, 0)
+            return value
+        return self.admit_rows(value, name, 4 if self.fmt is XYXY else self.fmt.width, self.fmt)
+
+    cpdef ndarray admit_rows(self, object value, str name, int width, object layout=None):
+        cdef ndarray array = self.array(value, name, layout)
+        if cnp.PyArray_ISBOOL(array):
+            raise TypeError(messages.booleans(name))
+        if width > 0 and (array.ndim < 2 or array.shape[array.ndim - 1] != width):
+            array = array.reshape(options.row_shape((<object>array).shape, width, name))
+        if cnp.PyArray_ISFLOAT(array) and (type(value) is ndarray or torch_state.has_own_dtype(value)):
+            is_empty = row_count(array) == 0 or (array.ndim > 0 and array.shape[array.ndim - 1] == 0)
+            self.precision = max(self.precision, SAYS[cnp.PyArray_ITEMSIZE(array) > 4][<bint>is_empty])
+        elif layout is self.fmt and cnp.PyArray_ITEMSIZE(array) > 2:
+            self.followers = [array] if self.followers is None else [array, *self.followers]
+        if self.followers is not None and self.is_single():
+            self.settle_followers()
+        return array
+
+    cdef int settle_followers(self) except -1:
+        for boxes in self.followers:
+            if precision.first_distorted_by_float32(boxes, self.fmt) is not None:
+                self.precision = precision.DOUBLE
+        self.followers = None
+        return 0
+
+    cpdef object one_set(self, object boxes, str name):
+        if type(boxes) is ndarray and (<ndarray>boxes).ndim != 2:
+            raise ValueError(
+                f"{name} must be the rows of one image, with two axes; got shape {boxes.shape}. Loop over a batch."
+            )
+        return boxes
+
+    cdef ndarray cast(self, ndarray array):
+        cdef int typenum = cnp.NPY_FLOAT32 if self.is_single() else cnp.NPY_FLOAT64
+        if cnp.PyArray_TYPE(array) == typenum and cnp.PyArray_ISBEHAVED_RO(array):
+            return array
+        if cnp.PyArray_ISFLOAT(array) and cnp.PyArray_ITEMSIZE(array) > (4 if self.is_single() else 8):
+            with np.errstate(over="ignore"):  # what overflows is reported with its row afterwards
+                return array.astype(self.dtype)
+        return cnp.PyArray_FROM_OTF(array, typenum, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
+
+    cdef ndarray read(self, object boxes, str name, Policy policy):
+        if type(boxes) is not ndarray:
+            return boxes._kernel_rows(self.dtype)
+        cdef ndarray array = self.cast(<ndarray>boxes)
+        if cnp.PyArray_ISINTEGER(<ndarray>boxes) and not self.is_single() and KERNELS_64.exceeds(array, 2.0 ** 53):
+            precision.refuse_distortion_by_float64(boxes, self.fmt, name or "boxes")
+        if self.fmt is XYXY and row_count(array) < FEW_ROWS and cnp.PyArray_IS_C_CONTIGUOUS(array):
+            if small_calls(self.is_single()).all_sound(cnp.PyArray_DATA(array), row_count(array)):
+                return array
+        cdef Reader reader = self.reader()
+        result = (KERNELS_32 if self.is_single() else KERNELS_64).read_boxes(array, reader, <int>policy)
+        if type(result) is int:
+            raise ValueError(messages.bad_box(name, boxes, result, self.fmt, self.dtype, reader.limit))
+        return <ndarray>result
+
+    cpdef ndarray checked(self, object boxes, str name):
+        return self.read(boxes, name, CLAMP if self.clamp else STRICT)
+
+    def predictions(self, boxes):
+        return self.read(boxes, "", PREDICTED)
+
+    def unchecked(self, boxes):
+        return self.read(boxes, "", UNCHECKED)
+
+    cpdef ndarray numbers(self, object boxes):
+        cdef ndarray array = self.cast(boxes if type(boxes) is ndarray else boxes._boxes)
+        return array if cnp.PyArray_IS_C_CONTIGUOUS(array) else cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
+
+    def box_sets(self, **named):
+        admitted = [(self.one_set(self.admit(value, name), name), name) for name, value in named.items()]
+        return [self.checked(boxes, name) for boxes, name in admitted]
+
+    cpdef object output(self, object array):
+        if self.device is None:
+            return array
+        cdef ndarray values = array if type(array) is ndarray else np.asarray(array)
+        if not cnp.PyArray_ISNUMBER(values):  # labels that are text
+            return values
+        tensor = MODULES["torch"].from_numpy(values)
+        if not self.off_cpu:
+            return tensor
+        narrow = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT64 and torch_state.lacks_float64(self.device)
+        return (tensor.float() if narrow else tensor).to(self.device)
+
+    cdef object record(self, object record, tuple arrays):
+        return NEW_TUPLE(record, arrays if self.device is None else [self.output(part) for part in arrays])
+
+    def outputs(self, record, *arrays):
+        return self.record(record, arrays)

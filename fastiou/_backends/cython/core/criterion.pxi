@@ -1,0 +1,31 @@
+# A measure with a threshold, and how far the boxes that pass it can lie. That comes from the measure's description.
+# Needs: hulls, seam.
+
+ctypedef struct Criterion:
+    Measure measure
+    real threshold
+    real margin, growth
+
+
+cdef Criterion criterion_of(Kind kind, double threshold, bint mirrored) except *:
+    margin, growth = kind.measure.reach(threshold, kind.constant)
+    return Criterion(measure_of(kind, mirrored), <real>threshold, margin, growth)
+
+
+cdef inline real widening(const Criterion* criterion, real low, real high) noexcept nogil:
+    return criterion.margin + criterion.growth * (high - low) + 2 * EPSILON * (absolute(low) + absolute(high))
+
+
+cdef inline Hull reach_of(const Criterion* criterion, Hull hull) noexcept nogil:
+    """The region that the hull of every partner of a box within `hull` meets."""
+    if criterion.margin == 0 and criterion.growth == 0:
+        return hull
+    across, down = widening(criterion, hull.x1, hull.x2), widening(criterion, hull.y1, hull.y2)
+    return Hull(hull.x1 - across, hull.y1 - down, hull.x2 + across, hull.y2 + down)
+
+
+cdef inline bint any_above(const real* values, Py_ssize_t count, real threshold) noexcept nogil:
+    cdef wide_flag found = 0
+    for i in range(count):
+        found |= values[i] > threshold
+    return found != 0

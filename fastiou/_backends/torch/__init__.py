@@ -1,0 +1,1 @@
+"""The formulas on torch operations. Loaded only once the caller has passed a tensor."""

@@ -1,0 +1,270 @@
+"""The dense overlaps: layout, the swap, threads and the backend. Compiled, because a small call is all overhead."""
+
+cimport numpy as cnp
+from numpy cimport ndarray
+
+from fastiou._arguments.inputs cimport Inputs, option, small_calls
+from fastiou._backends.cython.arrays cimport row_width, steps_of
+from fastiou._backends.cython.common cimport BestJob, Kind, MatrixJob, PairedJob, SmallCalls, spatial_order
+from fastiou._backends.cython.sizes cimport BAND, BLOCK, CORNERS, TILE
+
+import math
+import sys
+
+import numpy as np
+
+from fastiou._arguments import broadcasting, options
+from fastiou._backends.cython import tables
+from fastiou._formulas.shapes.upright import UPRIGHT
+from fastiou._runtime import imports, machine, threads
+
+cnp.import_array()
+
+cdef dict UPRIGHT_KINDS = tables.KINDS[UPRIGHT], USES_NUMBA = options.USES_NUMBA, MAY_SWAP = options.MAY_SWAP
+cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
+cdef object DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
+cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
+cdef double SERIAL_WORK = 2 * threads.WORK_PER_THREAD, WORK_PER_SLICE = threads.WORK_PER_SLICE
+
+cdef enum:
+    # Swap where rows are too short to keep the vectors busy. `bench/test_tuning.py` times it on and off.
+    SWAP_WIDTH = 64
+    SWAP_RATIO = 8
+    SWAP_HEIGHT = 128
+    FEW_CELLS = 32768  # not worth releasing the GIL for
+    # `best_match` runs its vectors along rows of this many blocks, and sorts when both sides have this many boxes.
+    LONG_ROWS = 8
+    SORT_FROM = 400
+
+
+cdef object numba_backend():
+    return imports.load("fastiou._backends.numba.backend")
+
+
+cdef inline object kernels_for(ndarray boxes):
+    return KERNELS_32 if cnp.PyArray_ITEMSIZE(boxes) == 4 else KERNELS_64
+
+
+cdef double work_of(Kind kind, ndarray example, double pairs, double boxes) noexcept:
+    """In the units of `threads`. Unpacking a box costs an IoU for each of its numbers."""
+    return (pairs * kind.cost + 2 * row_width(example) * boxes) * (cnp.PyArray_ITEMSIZE(example) // 4)
+
+
+cdef int thread_count(workers, double work) except -1:
+    return 1 if workers is None and work < SERIAL_WORK else threads.thread_count(options.checked_workers(workers), work)
+
+
+cdef int run(kernel, job, Py_ssize_t units, double work, int count) except -1:
+    if work > WORK_PER_SLICE:
+        threads.run(kernel, job, units, work, count)
+    elif units > 0:
+        kernel(job, count, 0, units)
+    return 0
+
+
+cdef tuple batch_of(ndarray a, ndarray b):
+    first, second = (<object>a).shape[:a.ndim - 2], (<object>b).shape[:b.ndim - 2]
+    return first if first == second else broadcasting.broadcast_shape(first, second, "boxes_a", "boxes_b")
+
+
+cdef object set_numbers(ndarray boxes, tuple batch):
+    """For each matrix of a batch, which of the sets in `boxes` it uses."""
+    own = (<object>boxes).shape[:boxes.ndim - 2]
+    numbers = np.arange(math.prod(own), dtype=np.int64)
+    return numbers if own == batch else np.broadcast_to(numbers.reshape(own), batch).flatten()
+
+
+cdef ndarray checked_out(Inputs inputs, out, tuple shape, bint any_order):
+    if not isinstance(out, ndarray):
+        if not hasattr(out, "requires_grad"):
+            raise TypeError(f"out must be an array or a tensor; got {type(out).__name__}")
+        if out.requires_grad or not out.is_cpu or out.dtype.itemsize < 4:
+            raise ValueError("a tensor passed as out must be a float32 or float64 CPU tensor without gradients")
+    array = inputs.array(out, "out")
+    if array.dtype != inputs.dtype:
+        raise TypeError(f"out must have the result's dtype, {np.dtype(inputs.dtype)}; got {array.dtype}")
+    if (<object>array).shape != shape:
+        raise ValueError(f"out must have the result's shape, {shape}; got {(<object>array).shape}")
+    if not cnp.PyArray_ISWRITEABLE(array):
+        raise ValueError("out is read-only")
+    if not (any_order or cnp.PyArray_IS_C_CONTIGUOUS(array)):
+        raise ValueError("order='C' needs a C-contiguous out")
+    return array
+
+
+cdef struct Plan:
+    bint swapped
+    bint on_numba
+    Py_ssize_t height, width  # as computed, so after any swap
+
+
+cdef int fill(Kind kind, Plan plan, ndarray rows, ndarray columns, tuple batch, workers, ndarray result) except -1:
+    """Fill the C-contiguous (*batch, height, width)."""
+    cdef Py_ssize_t cells = cnp.PyArray_SIZE(result)
+    if 0 < cells * kind.cost < 2 * FEW_CELLS and workers is None and not plan.on_numba and not batch:
+        small_calls(cnp.PyArray_ITEMSIZE(rows) == 4).fill_matrix(kind, rows, columns, plan.swapped, result)
+        return 0
+    cdef MatrixJob job = MatrixJob.__new__(MatrixJob)
+    job.kind, job.mirrored, job.rows, job.columns, job.out, job.band = kind, plan.swapped, rows, columns, result, BAND
+    cdef double work = work_of(kind, rows, cells, plan.height + plan.width)
+    cdef int count = thread_count(workers, work)
+    cdef Py_ssize_t strips = steps_of(plan.width, TILE) if cells else 0
+    if batch and cells:
+        job.row_sets, job.column_sets = set_numbers(rows, batch), set_numbers(columns, batch)
+        strips *= len(job.row_sets)
+    # Threads need enough units to finish together, but each unit unpacks its columns anew.
+    while count > 1 and job.band > 16 and strips * steps_of(plan.height, job.band) < 12 * count:
+        job.band //= 2
+    cdef Py_ssize_t units = strips * steps_of(plan.height, job.band)
+    if plan.on_numba:
+        numba_backend().fill_matrices(job, units, work, count)
+    else:
+        run(kernels_for(rows).fill_matrices, job, units, work, count)
+    return 0
+
+
+cdef ndarray new_result(ndarray example, Plan plan, tuple batch):
+    cdef cnp.npy_intp[2] shape = [plan.height, plan.width]
+    if batch or <double>plan.height * plan.width > 1 << 21:
+        sides = (plan.width, plan.height) if plan.swapped else (plan.height, plan.width)
+        size = math.prod(batch + sides) * example.itemsize
+        if size > 1 << 24:
+            advice = "best_match and overlapping_pairs need no matrix."
+            machine.require_memory(size, f"A result of shape {batch + sides}", advice)
+        return np.empty((*batch, plan.height, plan.width), example.dtype)
+    return cnp.PyArray_SimpleNew(2, shape, cnp.PyArray_TYPE(example))
+
+
+cdef inline ndarray transposed(ndarray matrices):
+    return cnp.PyArray_SwapAxes(matrices, matrices.ndim - 1, matrices.ndim - 2)
+
+
+cdef inline bint is_few_rows(boxes, int typenum) noexcept:
+    return (type(boxes) is ndarray and cnp.PyArray_TYPE(<ndarray>boxes) == typenum and (<ndarray>boxes).ndim == 2
+            and (<ndarray>boxes).shape[1] == CORNERS and 0 < (<ndarray>boxes).shape[0] < SWAP_HEIGHT
+            and cnp.PyArray_ISCARRAY_RO(<ndarray>boxes))
+
+
+cdef object small_matrix(boxes_a, boxes_b, name):
+    """The usual small call, or None for any other. No other thread can run meanwhile, so it needs no views."""
+    cdef int typenum = cnp.NPY_FLOAT32 if is_few_rows(boxes_a, cnp.NPY_FLOAT32) else cnp.NPY_FLOAT64
+    kind = UPRIGHT_KINDS.get(name) if type(name) is str else None
+    if kind is None or not (is_few_rows(boxes_a, typenum) and is_few_rows(boxes_b, typenum)):
+        return None
+    cdef const SmallCalls* calls = small_calls(typenum == cnp.NPY_FLOAT32)
+    cdef ndarray a = <ndarray>boxes_a, b = <ndarray>boxes_b
+    cdef cnp.npy_intp[2] shape = [a.shape[0], b.shape[0]]
+    if not (calls.all_sound(cnp.PyArray_DATA(a), shape[0]) and calls.all_sound(cnp.PyArray_DATA(b), shape[1])):
+        return None
+    cdef ndarray result = cnp.PyArray_SimpleNew(2, shape, typenum)
+    calls.fill_matrix(<Kind>kind, a, b, False, result)
+    return result
+
+
+def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers, /):
+    if (fmt is DEFAULT_FMT and inverted is DEFAULT_INVERTED and order is DEFAULT_ORDER and out is None
+            and backend is DEFAULT_BACKEND and workers is None):
+        matrix = small_matrix(boxes_a, boxes_b, kind)
+        if matrix is not None:
+            return matrix
+    cdef Inputs inputs = Inputs.__new__(Inputs)
+    inputs.configure(fmt, inverted)
+    cdef Kind chosen = inputs.kind(kind)
+    cdef bint any_order = order is DEFAULT_ORDER or option("order", order, MAY_SWAP)
+    cdef bint on_numba = backend is not DEFAULT_BACKEND and option("backend", backend, USES_NUMBA)
+    first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
+    cdef ndarray a = inputs.checked(first, "boxes_a"), b = inputs.checked(second, "boxes_b"), target = None, result
+    cdef Py_ssize_t height = a.shape[a.ndim - 2], width = b.shape[b.ndim - 2]
+    cdef tuple batch = () if a.ndim == b.ndim == 2 else batch_of(a, b)
+
+    cdef bint swap = any_order and width < SWAP_WIDTH and height >= max(SWAP_HEIGHT, SWAP_RATIO * width)
+    if out is not None:
+        target = checked_out(inputs, out, (*batch, height, width), any_order)
+        swap = not cnp.PyArray_IS_C_CONTIGUOUS(target)
+        target = transposed(target) if swap else target
+        a, b = [boxes.copy() if np.may_share_memory(boxes, target) else boxes for boxes in (a, b)]
+    if swap:
+        a, b, height, width = b, a, width, height
+    cdef Plan plan = Plan(swap, on_numba, height, width)
+    result = target if out is not None and cnp.PyArray_ISCARRAY(target) else new_result(a, plan, batch)
+    fill(chosen, plan, a, b, batch, workers, result)
+
+    if out is None:
+        return inputs.output(transposed(result) if swap else result)
+    if result is not target:
+        target[...] = result
+    if not isinstance(out, ndarray):  # autograd must learn that a tensor it may have saved has changed
+        sys.modules["torch"].autograd.graph.increment_version(out)
+    return out
+
+
+cpdef ndarray paired_values(Kind kind, ndarray a, ndarray b, bint on_numba=False, workers=1):
+    shape = (<object>a).shape[:a.ndim - 1]
+    if not cnp.PyArray_SAMESHAPE(a, b):
+        a, b, shape = broadcasting.aligned(a, b, "boxes_a", "boxes_b")
+    cdef PairedJob job = PairedJob.__new__(PairedJob)
+    job.kind, job.boxes_a, job.boxes_b, job.out = kind, a, b, np.empty(shape, a.dtype)
+    cdef Py_ssize_t pairs = cnp.PyArray_SIZE(job.out)
+    cdef double work = work_of(kind, a, pairs, 2 * pairs)
+    if on_numba:
+        numba_backend().fill_paired(job, work, thread_count(workers, work))
+    else:
+        run(kernels_for(a).fill_paired, job, pairs, work, thread_count(workers, work))
+    return job.out
+
+
+def paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
+    cdef Inputs inputs = Inputs.__new__(Inputs)
+    inputs.configure(fmt, inverted)
+    cdef Kind chosen = inputs.kind(kind)
+    cdef bint on_numba = option("backend", backend, USES_NUMBA)
+    first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
+    a, b = inputs.checked(first, "boxes_a"), inputs.checked(second, "boxes_b")
+    return inputs.output(paired_values(chosen, a, b, on_numba, workers))
+
+
+cpdef tuple best_partners(Kind kind, admitted, ndarray a, ndarray b, bint on_numba=False, workers=1):
+    cdef cnp.npy_intp height = a.shape[0], width = b.shape[0]
+    cdef BestJob job = BestJob.__new__(BestJob)
+    job.kind, job.boxes, job.others = kind, a, b
+    job.partners = cnp.PyArray_EMPTY(1, &height, cnp.NPY_INT64, 0)
+    job.values = cnp.PyArray_EMPTY(1, &height, cnp.PyArray_TYPE(a), 0)
+    cdef double work = work_of(kind, a, <double>height * width, height + width)
+    cdef int count = thread_count(workers, work)
+    cdef bint sort = width >= SORT_FROM <= height and kind.zero_when_apart
+    if width == 0:
+        job.partners.fill(-1)
+        job.values.fill(0)
+    elif on_numba:
+        numba_backend().fill_best(job, spatial_order(a) if sort else None, work, count)
+    else:
+        job.by_rows = height <= BLOCK // 2 and width >= LONG_ROWS * BLOCK
+        if type(admitted) is not ndarray:
+            job.index = admitted._index(a.dtype.type)
+        elif sort:
+            job.index = kernels_for(a).Index(a, kind.reads_aspect, spatial_order(a))
+        run(kernels_for(a).fill_best, job, height if job.by_rows else steps_of(height, BLOCK), work, count)
+    return job.partners, job.values
+
+
+def best_match(record, boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
+    cdef Inputs inputs = Inputs.__new__(Inputs)
+    inputs.configure(fmt, inverted)
+    cdef Kind chosen = inputs.kind(kind)
+    cdef bint on_numba = option("backend", backend, USES_NUMBA)
+    first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
+    cdef ndarray a = inputs.checked(first, "boxes_a"), b = inputs.checked(second, "boxes_b")
+    if a.ndim == 2 and b.ndim == 2:
+        return inputs.record(record, best_partners(chosen, first, a, b, on_numba, workers))
+    batch = batch_of(a, b)
+    shape = (*batch, a.shape[a.ndim - 2])
+    machine.require_memory(math.prod(shape) * (8 + a.itemsize), f"A result of shape {shape}", "Work in parts.")
+    partners, values = np.empty(shape, np.int64), np.empty(shape, inputs.dtype)
+    sets_a = np.broadcast_to(a, (*shape, row_width(a)))
+    sets_b = np.broadcast_to(b, (*batch, b.shape[b.ndim - 2], row_width(b)))
+    for image in np.ndindex(batch):
+        rows = sets_a[image]
+        partners[image], values[image] = best_partners(
+            chosen, rows if type(first) is ndarray else first, rows, sets_b[image], on_numba, workers
+        )
+    return inputs.outputs(record, partners, values)

@@ -1,0 +1,126 @@
+"""Losses on tensors: the compiled kernel under autograd on the CPU, and the shared formulas elsewhere."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastiou._arguments import per_box
+from fastiou._arguments.broadcasting import broadcast_shape
+from fastiou._arguments.inputs import CheckedBoxes
+from fastiou._arguments.loss_options import LossOptions, weight_shape
+from fastiou._arguments.options import positive_number
+from fastiou._arguments.tensors import TensorInputs
+from fastiou._drivers.losses import checked_weights, evaluate
+from fastiou._drivers.on_torch.overlaps import geometry, saved_arrays
+from fastiou._formulas.losses import loss_of, smooth_l1
+from fastiou._formulas.shapes.description import Inverted
+
+
+def loss_by_formulas(pred: Any, target: Any, weights: Any, options: LossOptions) -> Tensor:
+    inputs, measure = (
+        TensorInputs(pred, target, weights, fmt=options.fmt, inverted=options.inverted),
+        options.differentiated,
+    )
+    predicted, targets = inputs.admit(pred, "pred"), inputs.admit(target, "target")
+    rows = broadcast_shape(predicted.shape[:-1], targets.shape[:-1], "pred", "target")
+    inputs.require_memory(rows, lambda: saved_arrays(measure, inputs.fmt.shape, False))
+    predicted, targets = inputs.placed(predicted), inputs.placed(targets)
+    if weights is not None:
+        weights = inputs.placed(inputs.tensor(weights, "weights"))
+        inputs.check(checked_weights, weights, "weights")
+        weights = weights.reshape(weight_shape(tuple(weights.shape), rows))
+        # Multiplying by 0 would not stop a NaN, in the loss or in the gradient.
+        counted = (weights != 0).unsqueeze(-1)
+        predicted, targets = torch.where(counted, predicted, 0), torch.where(counted, targets, 0)
+    a = geometry(predicted, inputs.format_of(pred), Inverted.ORDER, measure)
+    b = geometry(inputs.checked(target, targets, "target"), inputs.format_of(target), inputs.inverted, measure)
+    # 1 for a finite prediction and otherwise NaN: mixed-precision scalers must see an overflow in the loss.
+    taint = 1 + (predicted.detach() - predicted.detach()).sum(-1)
+    losses = loss_of(measure.of(a, b, options.constant), options.logarithmic) * taint
+    if weights is not None:
+        losses = torch.where(weights != 0, weights * losses, 0)
+    if options.reduction == "none":
+        return losses
+    return losses.sum() if options.reduction == "sum" else losses.sum() / max(losses.numel(), 1)
+
+
+def _as_array_if_plain(boxes: Tensor) -> Any:
+    return boxes.numpy() if type(boxes) is Tensor and boxes.dtype is torch.float32 else boxes
+
+
+class _CompiledLoss(torch.autograd.Function):
+    """The forward pass computes the gradients too, so the backward pass only scales them."""
+
+    @staticmethod
+    def forward(ctx: Any, pred: Tensor, target: Tensor, weights: Tensor | None, options: LossOptions) -> Tensor:
+        sides = _as_array_if_plain(pred), _as_array_if_plain(target)
+        _, loss, *gradients = evaluate(sides[0], sides[1], weights, options, *ctx.needs_input_grad[:2])
+        ctx.options, ctx.gradients = options, gradients
+        ctx.save_for_backward(pred, target, weights)
+        return torch.from_numpy(loss)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():  # a second derivative may follow, and needs a graph
+            pred, target, weights = ctx.saved_tensors
+            sides = pred.view_as(pred), target.view_as(target)  # which tells them apart, should they be one tensor
+            wanted = [side for side, needed in zip(sides, ctx.needs_input_grad, strict=False) if needed]
+            loss = loss_by_formulas(*sides, weights, ctx.options)
+            found = iter(torch.autograd.grad(loss, wanted, upstream, create_graph=True))
+            return tuple(next(found) if needed else None for needed in ctx.needs_input_grad)
+        factor = upstream.unsqueeze(-1) if upstream.ndim else upstream
+        # Autograd itself sums over broadcast axes and restores each argument's dtype.
+        return *[None if part is None else torch.from_numpy(part) * factor for part in ctx.gradients], None, None
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.numel() > 0
+
+
+def loss_on_cpu(pred: Any, target: Any, weights: Any, options: LossOptions) -> Tensor:
+    """By the kernel, unless a gradient is wanted that it does not give: such as by the weights."""
+    if not (_is_plain(pred) and _is_plain(target) and (weights is None or _is_plain(weights))):
+        if isinstance(target, CheckedBoxes) or not _is_plain(pred):
+            return loss_by_formulas(pred, target, weights, options)
+        inputs = TensorInputs(pred, target, weights, fmt=options.fmt)
+        pred, target = inputs.admit(pred, "pred"), inputs.admit(target, "target")
+        pred, target = inputs.placed(pred), inputs.placed(target)
+        weights = None if weights is None else inputs.tensor(weights, "weights")
+    if (weights is not None and weights.requires_grad) or (
+        target.requires_grad and (options.inverted != "raise" or not options.measure.symmetric)
+    ):
+        return loss_by_formulas(pred, target, weights, options)
+    return _CompiledLoss.apply(pred, target, weights, options)
+
+
+def smooth_l1_loss(
+    pred: Any, target: Any, positive: Any, sigma: Any, reduction: str, check_shapes: Callable[..., None]
+) -> Tensor:
+    inputs = TensorInputs(pred, target, positive, sigma)
+    predicted, targets = inputs.admit_rows(pred, "pred", 0), inputs.admit_rows(target, "target", 0)
+    predicted, targets = inputs.placed(predicted), inputs.placed(targets)
+    flags = None if positive is None else inputs.tensor(positive, "positive")
+    if flags is not None:
+        if flags.dtype != torch.bool:
+            inputs.check(lambda _, array, name: per_box.as_flags(array, name), flags, "positive")
+        flags = inputs.placed(flags, torch.bool)
+    if predicted.numel() == targets.numel() == 0:
+        targets = targets.reshape(predicted.shape)
+    check_shapes(tuple(predicted.shape), tuple(targets.shape), None if flags is None else tuple(flags.shape))
+    size, rows = predicted.numel(), math.prod(predicted.shape[:-1])
+    if flags is not None and reduction != "none" and not inputs.opaque:
+        chosen = flags.reshape(-1).clone().nonzero()[:, 0]  # a copy, as `nonzero` counts first and then fills
+        table = rows, predicted.shape[-1] if predicted.ndim else 1
+        predicted, targets = (side.reshape(table).index_select(0, chosen) for side in (predicted, targets))
+    elif flags is not None:
+        predicted, targets = (torch.where(flags.unsqueeze(-1), side, 0) for side in (predicted, targets))
+    sigma = inputs.number("sigma", sigma, check=positive_number)
+    losses = smooth_l1(predicted - targets, sigma * sigma)
+    if reduction != "none":
+        losses = losses.sum()
+    if reduction == "per_positive":
+        return losses / (max(rows, 1) if flags is None else flags.sum().clamp(min=1))
+    return losses / max(size, 1) if reduction == "mean" else losses

@@ -1,0 +1,142 @@
+"""The operations that formulas are written on, besides + − × /, comparisons, & | and `abs`.
+
+Each body here is what the compiled backends do. The torch backend fills `ON_TENSORS` with one of the same name.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+from fastiou._formulas.tracing.symbols import Symbol
+
+real: TypeAlias = Any  # a symbol or a tensor, or a plain number beside one
+flag: TypeAlias = Any  # the result of a comparison
+Row: TypeAlias = tuple[real, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+ON_TENSORS: dict[str, Callable[..., Any]] = {}
+
+
+def primitive(on_symbols: Function) -> Function:
+    name = on_symbols.__name__
+
+    @functools.wraps(on_symbols)
+    def call(*operands: Any) -> Any:
+        traced = any(isinstance(operand, Symbol) for operand in operands)
+        return on_symbols(*operands) if traced else ON_TENSORS[name](*operands)
+
+    return cast(Function, call)
+
+
+def recorded(operation: str, *operands: real) -> real:
+    return next(operand for operand in operands if isinstance(operand, Symbol)).trace.record(operation, *operands)
+
+
+def as_float32(row: Row) -> Row:
+    """For checks, which torch never runs."""
+    return tuple(recorded("as_float32", number) for number in row)
+
+
+def with_slopes(value: real, *slopes: tuple[real, real]) -> real:
+    """For the bodies of primitives: `value`, whose derivative by each x is the slope, for (x, slope) pairs."""
+    return recorded("with_slopes", value, *[part for pair in slopes for part in pair])
+
+
+@primitive
+def smallest_normal(x: real) -> float:
+    """Of the type of `x`. No processor mode flushes it to 0, and its reciprocal is finite."""
+    return 2.2250738585072014e-308 if x.trace.is_double else 1.1754943508222875e-38
+
+
+@primitive
+def where(condition: flag, if_true: real, if_false: real) -> real:
+    return recorded("where", condition, if_true, if_false)
+
+
+@primitive
+def smaller(x: real, bound: real) -> real:
+    """The minimum. A NaN in `x` passes through, and equal values share the gradient."""
+    return recorded("smaller", x, bound)
+
+
+@primitive
+def larger(x: real, bound: real) -> real:
+    """The maximum. A NaN in `x` passes through, and equal values share the gradient."""
+    return recorded("larger", x, bound)
+
+
+def clamped(x: real, low: real, high: real) -> real:
+    return smaller(larger(x, low), high)
+
+
+def raised_to(x: real, floor: real) -> real:
+    """Like `larger`, but a value at the floor keeps its whole gradient, and −∞ becomes NaN, not the floor."""
+    return where(x < floor, floor + (x - x), x)
+
+
+@primitive
+def held(x: real) -> real:
+    """`x`, as a constant for gradients."""
+    return recorded("held", x)
+
+
+@primitive
+def reciprocal(x: real) -> real:
+    """1 / x for x ≥ 0, or 0 where that would overflow."""
+    value = where(x < smallest_normal(x), 0, 1 / x)
+    return with_slopes(value, (x, -value * value))
+
+
+@primitive
+def ratio(numerator: real, denominator: real, is_positive: bool = False) -> real:
+    """The quotient, or 0 where the denominator, which is never negative, is 0. Knowing that it is not saves a test."""
+    value = numerator / denominator
+    value = value if is_positive else where(denominator != 0, value, 0)
+    slope = reciprocal(denominator)
+    return with_slopes(value, (numerator, slope), (denominator, -value * slope))
+
+
+@primitive
+def excess(whole: real, part: real) -> real:
+    """whole − part, which rounding must not take below 0. Unlike a clamp, this leaves the gradient alone."""
+    return with_slopes(larger(whole, part) - part, (whole, 1), (part, -1))
+
+
+@primitive
+def square_root(x: real) -> real:
+    """With a gradient of 0 at 0."""
+    value = recorded("square_root", x)
+    return with_slopes(value, (x, 0.5 * reciprocal(value)))
+
+
+@primitive
+def log(x: real) -> real:
+    """By the C library, which does not vectorise. Measures use `elementary` instead."""
+    return recorded("natural_log", x)
+
+
+@primitive
+def exp(x: real) -> real:
+    """By the C library, which does not vectorise. Measures use `elementary` instead."""
+    return recorded("exponential", x)
+
+
+@primitive
+def _with_gradient_of(value: real, stand_in: Callable[[], real]) -> real:
+    return with_slopes(value, (stand_in(), 1))
+
+
+def differentiated_as(stand_in: Callable[..., real]) -> Callable[[Function], Function]:
+    """Let a formula bring its own derivative: the gradient of `stand_in`, whose value is ignored.
+
+    A stand-in is usually Σ held(slope) × variable. It gives no second derivative.
+    """
+
+    def decorate(formula: Function) -> Function:
+        @functools.wraps(formula)
+        def call(*arguments: Any) -> real:
+            return _with_gradient_of(formula(*arguments), lambda: stand_in(*arguments))
+
+        return cast(Function, call)
+
+    return decorate

@@ -1,0 +1,90 @@
+"""What a shape and a format must say about themselves."""
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from fastiou._formulas.primitives import Row, flag, real
+
+
+class Geometry(Protocol):
+    """One box, with the terms that need not be computed for each pair.
+
+    It is a dataclass of numbers. The first five are its upright hull (x1, y1, x2, y2) and its area, which is all
+    that the search, suppression and matching kernels read.
+    """
+
+    area: real
+
+    @property
+    def solid(self) -> bool:
+        """Known to have area, so that no union, hull or diagonal with it is 0. The block loops set it."""
+
+    def intersection(self, other: Self) -> real: ...
+
+    def hull_area(self, other: Self) -> real:
+        """GIoU's C."""
+
+    def centre_penalty(self, other: Self) -> real:
+        """DIoU's ρ² / c²."""
+
+
+class Inverted(enum.Enum):
+    """What reading a row does with a negative side."""
+
+    KEEP = enum.auto()
+    CLAMP = enum.auto()
+    ORDER = enum.auto()
+
+
+@dataclass(eq=False)
+class Shape:
+    name: str
+    width: int
+    """Of a row in the shape's first format."""
+    kernel_width: int
+    geometry: Callable[[Row], Any]
+    """The `Geometry` of a kernel row, which is what `Format.prepare` gives."""
+    stored: type[Any]
+    """The `Geometry`'s class. Kernels keep its fields in columns."""
+    is_aligned: bool
+    """Its measures are cheap, so kernels compute every pair of a block and gather none."""
+    limits: tuple[float, float] = (1e18, 1e150)
+    """The largest coordinates in float32 and float64 whose areas cannot overflow."""
+
+    @property
+    def fields(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self.stored)]
+
+
+class Format:
+    """How a row of numbers describes a box of some shape."""
+
+    def __init__(self, name: str, shape: Shape, fields: str) -> None:
+        self.name, self.shape, self.fields = name, shape, tuple(fields.split())
+        self.width = len(self.fields)
+        self.sizes = tuple(place for place, field in enumerate(self.fields) if field in ("w", "h", "d", "l"))
+
+    def to_plain(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
+        """The row in the shape's first format."""
+        raise NotImplementedError
+
+    def from_plain(self, plain: Row) -> Row:
+        raise NotImplementedError
+
+    def prepare(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
+        """The row as kernels take it."""
+        raise NotImplementedError
+
+    def is_distorted(self, row: Row) -> flag:
+        """Whether float32 would change a side, or move it, by over 1% of its length."""
+        raise NotImplementedError
+
+    def area(self, row: Row) -> real:
+        """With a negative side taken as 0."""
+        raise NotImplementedError
+
+    def converted(self, row: Row, destination: "Format") -> Row:
+        raise NotImplementedError

@@ -1,0 +1,81 @@
+"""Axis-aligned boxes in the plane.
+
+Keep the order of operations: matchers compare values with `==`, and IoU equals torchvision's bit for bit.
+"""
+
+from dataclasses import dataclass
+
+from fastiou._formulas.elementary import aspect_angle
+from fastiou._formulas.primitives import Row, ratio, real
+from fastiou._formulas.shapes.description import Inverted, Shape
+from fastiou._formulas.shapes.intervals import AlignedFormat, Interval, doubled_offset, joint_length, shared_length
+
+
+@dataclass(eq=False)
+class Box:
+    x1: real
+    y1: real
+    x2: real
+    y2: real
+    area: real
+    stored_aspect: real = None  # kernels compute it once a box, and only for a measure that reads it
+    solid = False
+
+    @property
+    def across(self) -> Interval:
+        return Interval(self.x1, self.x2)
+
+    @property
+    def down(self) -> Interval:
+        return Interval(self.y1, self.y2)
+
+    @property
+    def width(self) -> real:
+        return self.x2 - self.x1
+
+    @property
+    def height(self) -> real:
+        return self.y2 - self.y1
+
+    @property
+    def aspect(self) -> real:
+        """atan2(width, height)."""
+        return aspect_angle(self.width, self.height) if self.stored_aspect is None else self.stored_aspect
+
+    def intersection(self, other: "Box") -> real:
+        return shared_length(self.across, other.across) * shared_length(self.down, other.down)
+
+    def hull_sides(self, other: "Box") -> tuple[real, real]:
+        return joint_length(self.across, other.across), joint_length(self.down, other.down)
+
+    def doubled_offsets(self, other: "Box") -> tuple[real, real]:
+        return doubled_offset(self.across, other.across), doubled_offset(self.down, other.down)
+
+    def hull_area(self, other: "Box") -> real:
+        width, height = self.hull_sides(other)
+        return width * height
+
+    def centre_penalty(self, other: "Box") -> real:
+        (dx, dy), (width, height) = self.doubled_offsets(other), self.hull_sides(other)
+        return ratio((dx * dx + dy * dy) * 0.25, width * width + height * height, self.solid or other.solid)
+
+
+def box_of(corners: Row) -> Box:
+    x1, y1, x2, y2 = corners
+    return Box(x1, y1, x2, y2, (x2 - x1) * (y2 - y1))
+
+
+class UprightFormat(AlignedFormat):
+    def prepare(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
+        """Only the corners, so that kernels can read the caller's own array."""
+        return self.to_plain(row, inverted)
+
+
+UPRIGHT = Shape("upright", 4, 4, box_of, Box, is_aligned=True)
+FORMATS = [
+    UprightFormat("xyxy", UPRIGHT, "x1 y1 x2 y2"),
+    UprightFormat("xywh", UPRIGHT, "x1 y1 w h"),
+    UprightFormat("cxcywh", UPRIGHT, "cx cy w h"),
+    UprightFormat("yxyx", UPRIGHT, "y1 x1 y2 x2"),
+    UprightFormat("xyxy_inclusive", UPRIGHT, "x1 y1 x2 y2", inclusive=True),
+]
