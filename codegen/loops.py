@@ -8,15 +8,18 @@ from fastiou._formulas.primitives import Row, real, where
 from fastiou._formulas.shapes.description import Shape
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._formulas.tracing.derivatives import gradient
-from fastiou._formulas.tracing.printing import Code, printed
-from fastiou._formulas.tracing.symbols import Symbol, Trace
+from fastiou._formulas.tracing.printing import Code, computed_for, printed, value_of
+from fastiou._formulas.tracing.symbols import Routine, Symbol, Trace
 
 Body = tuple[str, str]
 """A function's parameters and result type as `result name(parameters)` with `{}` for the name, and its body."""
 
 
+_CONSTANT = "(<real>{})"
+
+
 def _code(results: Sequence[Symbol]) -> Code:
-    return printed(list(results), "(<real>{})")
+    return printed(list(results), _CONSTANT)
 
 
 def _declarations(*codes: Code) -> list[str]:
@@ -87,26 +90,58 @@ def pullback_loop(is_double: bool, prepare: Callable[[Row], Row], width: int) ->
 _LANE_LOOP = "void {}(Columns a, Columns b, real constant, output out)"
 
 
-def _lane_loop(results: Sequence[Symbol]) -> Body:
-    code, places = _code(results), [f"out[{place} * BAND + i]" for place in range(len(results))]
-    return _LANE_LOOP, _body([*_declarations(code), *_loop("for i in range(CHUNK):", code, places)])
+def calls_in(results: Sequence[Symbol]) -> list[list[Symbol]]:
+    """For each call of a routine, in order, those of its results that are needed."""
+    calls: dict[tuple[Any, ...], list[Symbol]] = {}
+    for symbol in computed_for(list(results)):
+        if symbol.operation == "result":
+            key = (symbol.detail[0], *[value_of(operand).number for operand in symbol.operands])
+            calls.setdefault(key, []).append(symbol)
+    return list(calls.values())
 
 
-def lane_value(is_double: bool, measure: Measure, shape: Shape) -> Symbol:
-    trace = Trace(is_double)
+def routine_name(routine: Routine) -> str:
+    return routine.formula.__name__.strip("_")
+
+
+def routine_loop(routine: Routine) -> Body:
+    code, places = _code(routine.results), [f"out[{place} * CHUNK + i]" for place in range(len(routine.results))]
+    lines = [*_declarations(code), *_loop("for i in range(CHUNK):", code, places)]
+    return "void {}(const real* numbers, output out)", _body(lines)
+
+
+def lane_loop(results: Sequence[Symbol]) -> Body:
+    """A loop for the operands of each routine, its call, and a last loop. Each repeats the little that it needs."""
+    calls, lines, codes = calls_in(results), [], []
+    arrays = {symbol.number: f"results{number}" for number, call in enumerate(calls) for symbol in call}
+
+    def add_loop(symbols: Sequence[Symbol], place: str) -> None:
+        codes.append(
+            printed(list(symbols), _CONSTANT, lambda result: f"{arrays[result.number]}[{result.detail[1]} * CHUNK + i]")
+        )
+        lines.extend(_loop("for i in range(CHUNK):", codes[-1], [place.format(k) for k in range(len(symbols))]))
+
+    storage = [f"cdef real operands[{max(len(call[0].operands) for call in calls)} * CHUNK]"] if calls else []
+    for first, *_ in calls:
+        routine, array = first.detail[0], arrays[first.number]
+        storage.append(f"cdef real {array}[{len(routine.results)} * CHUNK]")
+        add_loop(first.operands, "operands[{} * CHUNK + i]")
+        lines.append(f"{routine_name(routine)}(operands, {array})")
+    add_loop(results, "out[{} * BAND + i]")
+    return _LANE_LOOP, _body([*storage, *_declarations(*codes), *lines])
+
+
+def lane_value(is_double: bool, measure: Measure, shape: Shape) -> list[Symbol]:
+    trace = Trace(is_double, keeps_calls=True)
     a, b = (_inputs(trace, f"{side}.data[{{}} * {side}.pitch + i]", len(shape.fields)) for side in "ab")
-    return measure.of(shape.stored(*a), shape.stored(*b), trace.input("constant"))
+    return [measure.of(shape.stored(*a), shape.stored(*b), trace.input("constant"))]
 
 
-def lane_loop(value: Symbol) -> Body:
-    return _lane_loop([value])
-
-
-def gradient_loop(is_double: bool, measure: Measure, shape: Shape) -> Body:
-    trace = Trace(is_double)
+def lane_value_and_slopes(is_double: bool, measure: Measure, shape: Shape) -> list[Symbol]:
+    trace = Trace(is_double, keeps_calls=True)
     a, b = (_inputs(trace, f"{side}.data[{{}} * {side}.pitch + i]", shape.kernel_width) for side in "ab")
     value = measure.of(shape.geometry(tuple(a)), shape.geometry(tuple(b)), trace.input("constant"))
-    return _lane_loop([value, *gradient([(value, trace.constant(1))], a)])
+    return [value, *gradient([(value, trace.constant(1))], a)]
 
 
 _BLOCK_LOOP = (

@@ -9,6 +9,10 @@ from fastiou._arguments.inputs import CheckedBoxes, Inputs
 from fastiou._arguments.options import integer, items_of
 from fastiou._backends.cython import common
 from fastiou._backends.cython.tables import kernels_for
+from fastiou._drivers import rowwise
+from fastiou._formulas.shapes import PLAIN_FORMATS
+from fastiou._formulas.shapes.description import Shape
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime.types import Array, Data
 
 # Sorting must tighten the index by this factor to repay writing results out of order.
@@ -16,9 +20,9 @@ _WORTH_SORTING = 6
 
 
 class Anchors(CheckedBoxes):
-    """Boxes (N, 4), checked and indexed once. Immutable, picklable, and safe to share between threads.
+    """Boxes of any shape, checked and indexed once. Immutable, picklable, and safe to share between threads.
 
-    Any function that takes boxes takes these, whatever its own `fmt`. `level_sizes` counts the anchors of
+    Any function that takes boxes takes these, in any `fmt` of their shape. `level_sizes` counts the anchors of
     each pyramid level, which must be stored one level after another. `match_atss` needs them.
 
     >>> anchors = fastiou.Anchors([[5, 5, 10, 10]], fmt="cxcywh")
@@ -26,7 +30,7 @@ class Anchors(CheckedBoxes):
     array([[ 0.,  0., 10., 10.]])
     """
 
-    __slots__ = ("_boxes", "_derived", "_level_sizes")
+    __slots__ = ("_boxes", "_derived", "_level_sizes", "_shape")
 
     def __init__(
         self,
@@ -36,22 +40,26 @@ class Anchors(CheckedBoxes):
         fmt: str = "xyxy",
         inverted: str = "raise",
     ) -> None:
-        corners = Inputs(fmt, inverted).box_sets(boxes=boxes)[0].copy()
-        Inputs().box_sets(**{"boxes, as corners,": corners})  # a corner can pass the limit where no size does
-        self._hold(corners, boxes._level_sizes if level_sizes is None and isinstance(boxes, Anchors) else level_sizes)
+        if isinstance(boxes, Anchors):
+            fmt, level_sizes = _plain_name(boxes._shape), boxes._level_sizes if level_sizes is None else level_sizes
+        inputs = Inputs(fmt, inverted)
+        plain = rowwise.plain_boxes(inputs, inputs.one_set(inputs.admit(boxes, "boxes"), "boxes"), "boxes").copy()
+        # A corner can pass the limit where no size does.
+        Inputs(_plain_name(inputs.fmt.shape)).box_sets(**{"boxes, as corners,": plain})
+        self._hold(plain, inputs.fmt.shape, level_sizes)
 
-    def _hold(self, corners: Array, level_sizes: Sequence[int] | None) -> None:
-        self._boxes = corners
+    def _hold(self, plain: Array, shape: Shape, level_sizes: Sequence[int] | None) -> None:
+        self._boxes, self._shape = plain, shape
         self._level_sizes: tuple[int, ...] | None = None
         if level_sizes is not None:
-            self._level_sizes = checked_level_sizes(level_sizes, len(corners))
-        # Indexes and widened copies. Two threads may both compute one, which is harmless and needs no lock.
+            self._level_sizes = checked_level_sizes(level_sizes, len(plain))
+        # Kernel rows and indexes. Two threads may both compute one, which is harmless and needs no lock.
         self._derived: dict[Any, Any] = {}
-        self._index(self._boxes.dtype.type)
+        self._index(plain.dtype.type)
 
     @property
     def boxes(self) -> Array:
-        """The read-only corners (N, 4), in xyxy."""
+        """Read-only, in the first format of their shape, such as `xyxy` or `cxcywh_rad`."""
         return np.asarray(self._boxes.data.toreadonly())  # unlike a flag, this cannot be undone
 
     @property
@@ -70,17 +78,17 @@ class Anchors(CheckedBoxes):
         return len(self._boxes)
 
     def __repr__(self) -> str:
-        return f"<Anchors: {len(self)} {self._boxes.dtype} boxes, level_sizes={self.level_sizes}>"
+        shape = "" if self._shape is UPRIGHT else f" {self._shape.name}"
+        return f"<Anchors: {len(self)} {self._boxes.dtype}{shape} boxes, level_sizes={self.level_sizes}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Users store pickles, so `_restore` must keep its name, its module and its arguments.
-        return _restore, (self._boxes, self._level_sizes)
+        return _restore, (self._boxes, self._level_sizes, _plain_name(self._shape))
 
     def _kernel_rows(self, dtype: Any) -> Array:
-        if dtype == self._boxes.dtype:
-            return self._boxes
         if dtype not in self._derived:
-            self._derived[dtype] = self._boxes.astype(dtype)
+            inputs = Inputs(_plain_name(self._shape))
+            self._derived[dtype] = inputs.unchecked(inputs.admit(self._boxes.astype(dtype, copy=False), "boxes"))
         return self._derived[dtype]
 
     def _index(self, dtype: Any) -> Any:
@@ -94,10 +102,15 @@ class Anchors(CheckedBoxes):
         return self._derived["centres", dtype]
 
 
-def _restore(boxes: Array, level_sizes: tuple[int, ...] | None) -> Anchors:
+def _plain_name(shape: Shape) -> str:
+    return PLAIN_FORMATS[shape.name].name
+
+
+def _restore(boxes: Array, level_sizes: tuple[int, ...] | None, fmt: str = "xyxy") -> Anchors:
     """Values are not checked again: version 0.1 stored corners of up to twice the limit."""
-    inputs, anchors = Inputs(), Anchors.__new__(Anchors)
-    anchors._hold(inputs.numbers(inputs.one_set(inputs.admit(boxes, "boxes"), "boxes")).copy(), level_sizes)
+    inputs, anchors = Inputs(fmt), Anchors.__new__(Anchors)
+    rows = inputs.numbers(inputs.one_set(inputs.admit(boxes, "boxes"), "boxes"))
+    anchors._hold(rows.copy(), inputs.fmt.shape, level_sizes)
     return anchors
 
 

@@ -3,28 +3,36 @@
 from numpy import ndarray
 
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import number, read_format
+from fastiou._arguments.options import number, read_format, require_shape
 from fastiou._drivers import rowwise, torch_drivers
+from fastiou._formulas.shapes.conversions import are_related
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 
 
 def convert(boxes: Data[Out], src: str, dst: str) -> Out:
-    """Convert boxes (..., 4) between formats, into a new array. Values are not checked. Differentiable.
+    """Convert boxes between formats, into a new array. Values are not checked. Differentiable.
 
-    The formats are `xyxy`, `xywh`, `cxcywh`, `yxyx` and `xyxy_inclusive` (pixel indices, as in VOC).
+    It works within a shape, and among upright boxes, rotated boxes and quads, exactly where it can. Otherwise an
+    upright box is the hull, and a quad becomes its smallest rotated rectangle, with width ≥ height and an angle in
+    [−90°, 90°) that turns +x towards +y.
 
     >>> fastiou.convert([[10, 20, 30, 40]], "xywh", "xyxy")
     array([[10., 20., 40., 60.]])
     """
-    _, destination = read_format("src", src), read_format("dst", dst)
+    source, destination = read_format("src", src), read_format("dst", dst)
+    if source.shape is not destination.shape and not are_related(source, destination):
+        raise ValueError(
+            f"src={source.name!r} is {source.shape.name}, which does not convert to dst={destination.name!r}"
+        )
     if type(boxes) is not ndarray and torch_state.needs_torch(boxes):
         return torch_drivers().convert(boxes, src, destination)
     return rowwise.convert(boxes, src, destination)
 
 
 def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out:
-    """The areas (...) of boxes (..., 4). Differentiable.
+    """The areas (...) of boxes, or their lengths or volumes. Differentiable.
 
     >>> fastiou.area([[0, 0, 4, 3]])
     array([12.])
@@ -42,6 +50,7 @@ def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", in
     >>> fastiou.clip([[-5, 2, 50, 8]], width=20, height=10)
     array([[ 0.,  2., 20.,  8.]])
     """
+    require_shape("clip", read_format("fmt", fmt), UPRIGHT)
     if torch_state.needs_torch(boxes, width, height):
         return torch_drivers().clip(boxes, width, height, fmt, inverted)
     inputs, size = Inputs(fmt, inverted), (number("width", width, 0), number("height", height, 0))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastiou._arguments import per_box
-from fastiou._arguments.coder_options import CoderOptions, argument_names, coded_fields
+from fastiou._arguments.coder_options import CoderOptions, MmrotateOptions, argument_names, coded_fields
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._drivers import rowwise, torch_drivers
@@ -24,7 +24,7 @@ def _code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted:
     if torch_state.needs_torch(given, reference, options.weights, options.bound):
         return torch_drivers().code(options, given, reference, fmt, inverted)
     inputs = Inputs(fmt, inverted)
-    coder = options.coder(inputs.fmt.shape)
+    coder = options.coder(inputs.fmt)
     name, _ = names = argument_names(coder)
     if coder.encodes:
         rows = inputs.admit(given, name)
@@ -47,6 +47,11 @@ def encode_deltas(
     anchors: Data[Out],
     *,
     weights: Sequence[float] | None = None,
+    rule: str | None = None,
+    angle_range: str = "oc",
+    norm_factor: float | None = None,
+    edge_swap: bool = False,
+    proj_xy: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Out:
@@ -55,10 +60,16 @@ def encode_deltas(
     The weights are 1 by default, and mmdet's `stds` are 1 / `weights`.
     A size ratio is floored at 1e-18, so boxes without area stay finite.
 
+    Args:
+        rule: Rotated boxes need `detectron2` or `mmrotate`. The fifth delta, Δθ, then has that library's sign and
+            unit, whatever the `fmt`.
+        angle_range, norm_factor, edge_swap, proj_xy: mmrotate's options.
+
     >>> fastiou.encode_deltas([[5, 0, 15, 10]], [[0, 0, 10, 10]])
     array([[0.5, 0. , 0. , 0. ]])
     """
-    return _code(CoderOptions("encode_deltas", weights), boxes, anchors, fmt, inverted)
+    mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
+    return _code(CoderOptions("encode_deltas", weights, None, rule, mmrotate), boxes, anchors, fmt, inverted)
 
 
 def decode_deltas(
@@ -67,6 +78,11 @@ def decode_deltas(
     *,
     weights: Sequence[float] | None = None,
     max_log_scale: float = MAX_LOG_SCALE,
+    rule: str | None = None,
+    angle_range: str = "oc",
+    norm_factor: float | None = None,
+    edge_swap: bool = False,
+    proj_xy: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Out:
@@ -77,7 +93,8 @@ def decode_deltas(
     >>> fastiou.decode_deltas([[0.5, 0, 0, 0]], [[0, 0, 10, 10]])
     array([[ 5.,  0., 15., 10.]])
     """
-    return _code(CoderOptions("decode_deltas", weights, max_log_scale), deltas, anchors, fmt, inverted)
+    mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
+    return _code(CoderOptions("decode_deltas", weights, max_log_scale, rule, mmrotate), deltas, anchors, fmt, inverted)
 
 
 def encode_distances(
@@ -91,6 +108,7 @@ def encode_distances(
     """The distances (left, top, right, bottom) from points (..., 2) to the sides of boxes.
 
     They are negative for a point outside its box, unless `max_distance` clamps them to [0, max_distance].
+    A rotated box gives them in its own frame, and a fifth number: its angle in radians, as in `cxcywh_rad`.
 
     >>> fastiou.encode_distances([[0, 0, 10, 10]], [[4, 3]])
     array([[4., 3., 6., 7.]])

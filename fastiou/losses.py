@@ -11,6 +11,7 @@ from fastiou._arguments.loss_options import REDUCTIONS, read_loss_options
 from fastiou._arguments.options import KindLike, choose, positive_number
 from fastiou._drivers import rowwise, torch_drivers
 from fastiou._drivers.losses import evaluate
+from fastiou._formulas.shapes.quad import QUAD
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 
@@ -27,7 +28,7 @@ class LossAndGrad(NamedTuple):
 def box_loss(
     pred: Data[Out],
     target: Data[Out],
-    kind: KindLike = "ciou",
+    kind: KindLike | None = None,
     *,
     reduction: str = "none",
     weights: Data[Out] | float | None = None,
@@ -35,13 +36,14 @@ def box_loss(
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Out:
-    """1 − overlap for each row of `pred` and `target` (..., 4), whose leading axes broadcast.
+    """1 − overlap for each row of `pred` and `target`, whose leading axes broadcast.
 
     Differentiable in `pred`, `target` and `weights`. A prediction's corners are put in order first, and one
     that is not finite gives a NaN loss. `inverted` applies to the targets.
 
     Args:
-        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, or `log_iou` for −ln max(IoU, 1e-6).
+        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, or `log_iou` for −ln max(IoU, 1e-6),
+            or `probiou` for rotated boxes. By default `ciou` for upright boxes, and `diou` for the others.
         reduction: `none`, `sum`, or `mean` over all rows whatever their weights. The mean of nothing is 0.
         weights: One for each row. A row of weight 0 adds nothing to the loss or a gradient, whatever it holds.
         ciou_gradient: All give the same loss. `constant_alpha` holds α constant, as torchvision does.
@@ -65,7 +67,7 @@ def box_loss(
 def box_loss_and_grad(
     pred: Data[Any],
     target: Data[Any],
-    kind: KindLike = "ciou",
+    kind: KindLike | None = None,
     *,
     reduction: str = "none",
     weights: Data[Any] | float | None = None,
@@ -87,6 +89,8 @@ def box_loss_and_grad(
     if grad.shape != shape:  # a prediction that was broadcast collects the gradient of every row that it served
         padded = (1,) * (grad.ndim - len(shape)) + shape
         grad = grad.sum(axis=tuple(axis for axis, size in enumerate(padded) if size == 1)).reshape(shape)
+    if inputs.fmt.shape is QUAD and inputs.array(pred, "pred").shape[-2:] == (4, 2):
+        grad = grad.reshape(*shape[:-1], 4, 2)
     return inputs.outputs(LossAndGrad, loss[()], grad)
 
 

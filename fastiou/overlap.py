@@ -9,6 +9,7 @@
 | `eiou` | DIoU − penalties on differing widths and heights | [−3, 1] |
 | `siou` | IoU − penalties on distance, its direction, and shape | [−1.03, 1] |
 | `NWD(scale)` | a Gaussian distance that is above 0 for boxes that are apart | [0, 1] |
+| `probiou` | the closeness of two rotated boxes as Gaussians | [0, 1] |
 | `ioa` | intersection / area of the box from `boxes_a` | [0, 1] |
 | `ios` | intersection / the smaller area | [0, 1] |
 """
@@ -78,8 +79,9 @@ def pairwise(
     Leading axes broadcast. Differentiable in both arguments, with CIoU's α held constant.
 
     Args:
-        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, `ioa` or `ios`.
-        fmt: `xyxy`, `xywh`, `cxcywh`, `yxyx` or `xyxy_inclusive`.
+        kind: `iou`, `giou`, `diou`, `ciou`, `eiou`, `siou`, `NWD(scale)`, `probiou`, `ioa` or `ios`.
+        fmt: `xyxy`, `xywh`, `cxcywh`, `yxyx` or `xyxy_inclusive`, or a format of another shape, such as `cxcywh_rad`,
+            whose rows are then as wide as it needs. The manual's conventions list them.
         inverted: `raise` for a negative width or height, or `clamp` it to 0.
         order: With `A`, a tall and narrow result is a transposed view, which is faster to fill.
             With `C` the result is always C-contiguous. The values are the same.

@@ -5,10 +5,12 @@ or fails it where FASTIOU_REQUIRE_PEERS is set, as in CI.
 import functools
 import importlib
 import importlib.machinery
+import importlib.util
 import os
 import sys
 import tempfile
 import types
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -49,6 +51,21 @@ def mmdet():
     return importlib.import_module("mmdet.models.task_modules")
 
 
+@functools.cache
+def mmrotate_coder():
+    """The module of mmrotate's delta coder, past the packages around it, which need compiled operators."""
+    folder = Path((importlib.util.find_spec("mmrotate") or need("mmrotate")).origin).parent / "core" / "bbox"
+    stand_ins = {name: mock.MagicMock() for name in ["mmcv", "mmdet.core.bbox.coder.base_bbox_coder", "rotate.builder"]}
+    stand_ins["mmcv"].jit = lambda **options: lambda function: function
+    stand_ins["mmdet.core.bbox.coder.base_bbox_coder"].BaseBBoxCoder = object
+    for name, path in [("rotate", folder), ("rotate.coder", folder / "coder")]:
+        stand_ins[name] = types.ModuleType(name)
+        stand_ins[name].__path__ = [str(path)]
+    need("torch"), need("cv2")
+    with mock.patch.dict(sys.modules, stand_ins):
+        return importlib.import_module("rotate.coder.delta_xywha_rbbox_coder")
+
+
 def instances(**fields):
     return need("mmengine.structures").InstanceData(**{name: tensor(value) for name, value in fields.items()})
 
@@ -72,9 +89,9 @@ def ultralytics(module):
         return need(f"ultralytics.{module}")
 
 
-def task_aligned(points, boxes, scores, gts, labels):
+def task_aligned(points, boxes, scores, gts, labels, name="TaskAlignedAssigner"):
     """A function of no arguments that runs ultralytics' assigner."""
-    assigner = ultralytics("utils.tal").TaskAlignedAssigner(10, scores.shape[1], alpha=0.5, beta=6.0)
+    assigner = getattr(ultralytics("utils.tal"), name)(10, scores.shape[1], alpha=0.5, beta=6.0)
     arrays = scores[None], boxes[None], points, labels[None, :, None], gts[None], np.ones((1, len(gts), 1), "f")
     return functools.partial(assigner, *map(tensor, arrays))
 

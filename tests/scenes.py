@@ -12,6 +12,8 @@ import fastiou
 
 KINDS = ["iou", "giou", "diou", "ciou", "eiou", "siou", "ioa", "ios"]
 NWD = fastiou.NWD(12.8)
+SHAPE_KINDS = ["iou", "giou", "diou", "ioa", "ios"]
+ROTATED_FORMATS = ["cxcywh_rad", "cxcywh_deg", "cxcywh_deg_ccw", "xywh_deg_ccw"]
 FORMATS = ["xyxy", "xywh", "cxcywh", "yxyx", "xyxy_inclusive"]
 
 
@@ -41,6 +43,44 @@ def detections(count, seed=0, per_object=20, dtype=np.float32):
     centres = boxes(objects, seed, dtype, extent=120 * objects**0.5, sides=(20, 120))
     scores = ((rng.permutation(count) + 1) / (count + 1)).astype(dtype)
     return jittered(centres[rng.integers(0, objects, count)], seed, 0.08), scores
+
+
+def rotated(count, seed=0, dtype=np.float32, extent=1024, sides=(10, 100)):
+    """In `cxcywh_rad`. By default 1.3% of the pairs overlap."""
+    rng = np.random.default_rng([seed, count])
+    parts = rng.uniform(0, extent, (count, 2)), rng.uniform(*sides, (count, 2)), rng.uniform(-np.pi, np.pi, (count, 1))
+    return np.hstack(parts).astype(dtype)
+
+
+def quads(count, seed=0, dtype=np.float32, extent=100, convex=False):
+    """A corner in each quadrant about a centre, so simple, in either winding and from any first corner."""
+    rng = np.random.default_rng([seed, count])
+    angles = (np.arange(4) + rng.uniform(0.05, 0.95, (count, 4)) + rng.uniform(0, 4, (count, 1))) * np.pi / 2
+    angles *= rng.choice([-1, 1], (count, 1))
+    radii = rng.uniform(20, 60, (count, 1)) if convex else rng.uniform(5, 60, (count, 4))
+    corners = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * radii[..., None]
+    return (corners + rng.uniform(0, extent, (count, 1, 2))).reshape(count, 8).astype(dtype)
+
+
+def rotated_detections(count, seed=0, dtype=np.float32):
+    """Twenty jittered proposals an object, at the same density for any count."""
+    rng, objects = np.random.default_rng(seed), max(1, count // 20)
+    chosen = rotated(objects, seed, float, 120 * objects**0.5, (20, 100))[rng.integers(0, objects, count)]
+    noise = rng.normal(0, 0.06, chosen.shape) * np.hstack([chosen[:, 2:4], chosen[:, 2:4], np.ones((count, 1))])
+    return (chosen + noise).astype(dtype), ((rng.permutation(count) + 1) / (count + 1)).astype(dtype)
+
+
+def in_format(scene, source, fmt):
+    return lambda *arguments: fastiou.convert(scene(*arguments), source, fmt)
+
+
+# By format: a function of (count, seed, dtype, extent).
+SHAPE_SCENES = {
+    "cxcywh_rad": rotated,
+    "xywh_deg_ccw": in_format(rotated, "cxcywh_rad", "xywh_deg_ccw"),
+    "xyxyxyxy": quads,
+}
+RELATED = dict.fromkeys(SHAPE_SCENES, ("cxcywh_deg", "xywh_deg_ccw", "xyxyxyxy", "xywh"))
 
 
 @functools.cache
@@ -92,10 +132,10 @@ def real(name):
     return dict(np.load(Path(folder, name + ".npz")))
 
 
-def images(name, prefix, *fields):
+def images(name, prefix, *fields, first="boxes"):
     """For each image, its boxes and the other fields asked for."""
     data = real(name)
     return [
-        tuple(data[prefix + field][start:stop] for field in ("boxes", *fields))
+        tuple(data[prefix + field][start:stop] for field in (first, *fields))
         for start, stop in itertools.pairwise(data[prefix + "offsets"])
     ]

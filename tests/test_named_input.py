@@ -127,7 +127,7 @@ def test_containers_say_what_to_pass():
 
 
 def test_five_columns_may_hold_an_angle():
-    with pytest.raises(ValueError, match=r"Rotated.*Only if the other columns are scores"):
+    with pytest.raises(ValueError, match=r"rotated.*Only if the other columns are scores"):
         fastiou.area(np.ones((3, 5)))
 
 

@@ -51,6 +51,11 @@ def test_every_instruction_set_gives_the_same_bits(python):
             a, b = scenes.boxes(301, 1, dtype), scenes.boxes(301, 2, dtype)
             for kind in scenes.KINDS:
                 digest.update(fastiou.pairwise(a, b, kind).tobytes() + fastiou.best_match(a, b, kind).index.tobytes())
+            for fmt, scene in scenes.SHAPE_SCENES.items():
+                for kind in ["iou", "giou", "diou"] + ["probiou"] * (fmt == "cxcywh_rad"):
+                    boxes = scene(99, 1, dtype, 200)
+                    digest.update(fastiou.pairwise(boxes, boxes, kind, fmt=fmt).tobytes())
+            digest.update(fastiou.pairwise(a, b, scenes.NWD).tobytes())
             digest.update(fastiou.box_loss_and_grad(a, b).grad.tobytes())
             digest.update(fastiou.nms(*scenes.detections(9000, dtype=dtype)).tobytes())
         fastiou.show_config()

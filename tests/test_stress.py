@@ -73,7 +73,23 @@ NUMBERS = st.sampled_from(
     [0, 1, -1, 2, 7, 0.5, 1e-40, 1e17, 1e300, 2**40, 2**63, -(2**70), 10**400, np.nan, np.inf, -np.inf]
 )
 WORDS = st.sampled_from(
-    [*scenes.KINDS, *scenes.FORMATS, "clamp", "C", "mean", "ssd", "linear", "ratio", "focal", "max", ""]
+    [
+        *scenes.KINDS,
+        *scenes.FORMATS,
+        *scenes.SHAPE_SCENES,
+        "probiou",
+        "mmrotate",
+        "matrix",
+        "clamp",
+        "C",
+        "mean",
+        "ssd",
+        "linear",
+        "ratio",
+        "focal",
+        "max",
+        "",
+    ]
 )
 JUNK = st.one_of(
     NUMBERS,

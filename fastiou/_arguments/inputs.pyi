@@ -2,7 +2,7 @@ from typing import Any
 
 from fastiou._backends.cython.common import Kind, Reader
 from fastiou._backends.cython.interface import Index, Kernels
-from fastiou._formulas.shapes.description import Format
+from fastiou._formulas.shapes.description import Format, Shape
 from fastiou._runtime.types import Array
 
 class CheckedBoxes:
@@ -10,6 +10,7 @@ class CheckedBoxes:
 
     _boxes: Array
     """In their shape's first format."""
+    _shape: Shape
     def _kernel_rows(self, dtype: Any) -> Array: ...
     def _index(self, dtype: Any) -> Index: ...
 

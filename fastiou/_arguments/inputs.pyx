@@ -119,6 +119,8 @@ cdef class Inputs:
 
     cpdef object admit(self, object value, str name):
         if type(value) is not ndarray and isinstance(value, CheckedBoxes):
+            if value._shape is not self.fmt.shape:
+                raise ValueError(messages.other_shape(name, value._shape, self.fmt))
             self.admit_rows(value._boxes, name, 0)
             return value
         return self.admit_rows(value, name, 4 if self.fmt is XYXY else self.fmt.width, self.fmt)
@@ -128,7 +130,7 @@ cdef class Inputs:
         if cnp.PyArray_ISBOOL(array):
             raise TypeError(messages.booleans(name))
         if width > 0 and (array.ndim < 2 or array.shape[array.ndim - 1] != width):
-            array = array.reshape(options.row_shape((<object>array).shape, width, name))
+            array = array.reshape(options.row_shape((<object>array).shape, width, name, layout))
         if cnp.PyArray_ISFLOAT(array) and (type(value) is ndarray or torch_state.has_own_dtype(value)):
             is_empty = row_count(array) == 0 or (array.ndim > 0 and array.shape[array.ndim - 1] == 0)
             self.precision = max(self.precision, SAYS[cnp.PyArray_ITEMSIZE(array) > 4][<bint>is_empty])

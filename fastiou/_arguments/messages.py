@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastiou._formulas.shapes.description import Format
+from fastiou._formulas.shapes import FORMATS
+from fastiou._formulas.shapes.description import Format, Shape
+from fastiou._formulas.shapes.quad import QUAD
 from fastiou._runtime.types import Array
 
 
@@ -21,17 +23,29 @@ def not_numbers(name: str, value: object, array: Array) -> str:
     return f"{name} must hold real numbers; got dtype {array.dtype} ({cause})"
 
 
-def wrong_width(name: str, shape: tuple[int, ...], width: int) -> str:
-    text = f"{name} must have shape (..., {width}); got {shape}."
-    if name == "deltas" and shape and shape[-1] > width and shape[-1] % width == 0:
+def wrong_width(name: str, shape: tuple[int, ...], width: int, layout: object) -> str:
+    given = shape[-1] if shape else 0
+    as_format = f" as fmt={layout.name!r}" if isinstance(layout, Format) else ""
+    text = f"{name} must have shape (..., {width}){as_format}; got {shape}."
+    fitting = [fmt for fmt in FORMATS.values() if fmt.width == (8 if shape[-2:] == (4, 2) else given)]
+    if isinstance(layout, Format) and fitting:
+        text += (
+            f" If these are {fitting[0].shape.name} boxes, pass fmt={' or '.join(repr(fmt.name) for fmt in fitting)}."
+        )
+    if name == "deltas" and given > width and given % width == 0:
         text += f" For a box a class, pass deltas.reshape(N, -1, {width}) and anchors[:, None]."
-    elif shape and shape[-1] > width:
-        if width == 4 and shape[-1] <= 8:
-            text += " Rotated boxes (with an angle), corner points and 3D boxes are not supported: take their hulls."
+    elif given > width:
         text += f" Only if the other columns are scores or classes, pass {name}[:, :{width}]."
     if len(shape) > 1 and shape[-2] == width:
         text += " If each column is one item, transpose it."
     return text
+
+
+def other_shape(name: str, shape: Shape, fmt: Format) -> str:
+    return (
+        f"{name} are {shape.name} Anchors, but fmt={fmt.name!r} is {fmt.shape.name}. Pass a fmt of their shape, "
+        "or use convert to give the anchors or the other boxes the same one."
+    )
 
 
 def bad_box(name: str, boxes: Array, flat_index: int, fmt: Format, dtype: Any, limit: float) -> str:
@@ -39,13 +53,17 @@ def bad_box(name: str, boxes: Array, flat_index: int, fmt: Format, dtype: Any, l
     subject = f"{place(name, flat_index, boxes.shape[:-1])}, [{', '.join(map(str, row))}],"
     if not np.isfinite(row).all():
         return f"{subject} has a NaN or infinite coordinate. Look for missing data or a model that diverged."
-    if max(map(math.fabs, row)) > limit:
+    if max(math.fabs(row[column]) for column in fmt.lengths) > limit or max(map(math.fabs, row)) > float(
+        np.finfo(dtype).max
+    ):
         remedy = "Use float64, or rescale." if dtype is np.float32 else "Rescale the boxes."
         bound = f"±1e{math.log10(limit):.0f}"
         return f"{subject} lies beyond the {np.dtype(dtype)} limit of {bound}, where areas overflow. {remedy}"
+    if fmt.shape is QUAD:
+        return f"{subject} crosses itself. Give the corners in order, or pass inverted='clamp' to have that done."
     return (
-        f"{subject} has a negative width or height as fmt={fmt.name!r}. Is that the right fmt? "
-        "Pass inverted='clamp' to treat such a side as 0."
+        f"{subject} has a negative {'width or height' if fmt.width in (4, 5) else 'side'} as fmt={fmt.name!r}. "
+        "Is that the right fmt? Pass inverted='clamp' to treat such a side as 0."
     )
 
 

@@ -29,6 +29,8 @@ _SPELLINGS = {
     "cy": _spellings("y", _CENTRE, "y"),
     "w": frozenset(["w", "width"]),
     "h": frozenset(["h", "height"]),
+    "angle": frozenset(["angle", "theta", "rotation", "r", "a"]),
+    **{f"{axis}_{corner}": frozenset([f"{axis}{corner}"]) for axis in "xy" for corner in range(1, 5)},
 }
 
 
@@ -39,7 +41,6 @@ def _fields(*names: str) -> Fields:
 POINT_FIELDS, SIZE_FIELDS, DISTANCE_FIELDS = _fields("cx", "cy"), _fields("w", "h"), _fields("x1", "y1", "x2", "y2")
 DELTA_FIELDS: Fields = tuple(frozenset([name, f"d{name}", f"t{name}"]) for name in "xywh")
 _BOX_FIELDS = {fmt: _fields(*fmt.fields) for fmt in FORMATS.values()}
-_BOX_NAMES = frozenset().union(*_SPELLINGS.values())
 
 
 def check_format_tag(tensor: Any, name: str, fmt: object) -> None:
@@ -85,7 +86,7 @@ def _shared_start(words: list[str]) -> int:
 def _counted_from_one(words: list[str]) -> list[str]:
     if "x0" not in words and "y0" not in words:
         return words
-    return [{"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}.get(word, word) for word in words]
+    return [f"{word[0]}{int(word[1]) + 1}" if re.fullmatch("[xyz][0-3]", word) else word for word in words]
 
 
 def _order(words: list[str], fields: Fields) -> list[int] | None:
@@ -99,7 +100,12 @@ def field_order(names: list[Any], name: str, layout: Format | Fields) -> list[in
     as_given = list(range(len(names)))
     if len(names) != len(fields):
         return as_given
-    known = _BOX_NAMES if isinstance(layout, Format) else frozenset().union(*fields)
+    alike = (
+        [other for other in _BOX_FIELDS.values() if len(other) == len(fields)]
+        if isinstance(layout, Format)
+        else [fields]
+    )
+    known = frozenset().union(*[names for other in alike for names in other])
     words = _normalised(names, known)
     if all(word in wanted or word not in known for word, wanted in zip(words, fields, strict=True)):
         return as_given
@@ -108,6 +114,10 @@ def field_order(names: list[Any], name: str, layout: Format | Fields) -> list[in
     subject = f"{name} has the columns {', '.join(map(str, names))}"
     if not isinstance(layout, Format):
         raise ValueError(f"{subject}, which are out of order. Rename them, or pass a plain array in order.")
-    meant = [repr(fmt.name) for fmt, other in _BOX_FIELDS.items() if _order(words, other) is not None]
+    meant = [
+        repr(fmt.name)
+        for fmt, other in _BOX_FIELDS.items()
+        if len(other) == len(words) and _order(words, other) is not None
+    ]
     remedy = f"Pass fmt={' or '.join(meant)}." if meant else "Rename them, or pass a plain array in order."
     raise ValueError(f"{subject}, which do not fit fmt={layout.name!r}. {remedy}")

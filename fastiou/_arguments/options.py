@@ -20,6 +20,7 @@ Choice = TypeVar("Choice")
 CLAMPS = {"raise": False, "clamp": True}
 USES_NUMBA = {"auto": False, "cython": False, "numba": True}
 MAY_SWAP = {"A": True, "C": False}
+_TORCHVISION_NAMES = {"CXCYWHR": "cxcywh_deg_ccw", "XYWHR": "xywh_deg_ccw"}
 NAMED_MEASURES = {name: measure for name, measure in MEASURES.items() if measure.constant is None}
 
 
@@ -58,7 +59,24 @@ def read_format(name: str, value: object) -> Format:
     """A format's name, or a member of torchvision's `BoundingBoxFormat`."""
     if type(value) is str and value in FORMATS:
         return FORMATS[value]
-    return choose(name, value.name if isinstance(value, enum.Enum) and not isinstance(value, str) else value, FORMATS)
+    if isinstance(value, enum.Enum) and type(value).__name__ == "BoundingBoxFormat":
+        return choose(name, _TORCHVISION_NAMES.get(value.name, value.name), FORMATS)
+    if isinstance(value, str) and value.upper() in _TORCHVISION_NAMES:
+        raise ValueError(
+            f"{name}={value!r} has opposite meanings in different libraries. Pass 'cxcywh_rad' (ultralytics, "
+            "mmrotate), 'cxcywh_deg' (OpenCV), 'cxcywh_deg_ccw' (detectron2, torchvision's CXCYWHR) or "
+            "'xywh_deg_ccw' (torchvision's XYWHR)."
+        )
+    return choose(name, value, FORMATS)
+
+
+def require_shape(function: str, fmt: Format, *supported: Shape) -> None:
+    if not any(fmt.shape is shape for shape in supported):
+        names = ", ".join(repr(name) for name, other in FORMATS.items() if other.shape in supported)
+        raise ValueError(
+            f"{function} supports only {' and '.join(shape.name for shape in supported)} boxes ({names}); "
+            f"got fmt={fmt.name!r}, which is {fmt.shape.name}"
+        )
 
 
 def read_measure(kind: object, shape: Shape, named: Mapping[str, Measure] = NAMED_MEASURES) -> tuple[Measure, float]:
@@ -169,8 +187,10 @@ def is_sequence(value: Any) -> bool:
     return hasattr(value, "__len__") and hasattr(value, "__getitem__") and getattr(value, "ndim", 1) > 0
 
 
-def row_shape(shape: tuple[int, ...], width: int, name: str) -> tuple[int, ...]:
-    """The shape (..., width) in which to read an array whose last axis is not a row's: one row, or none."""
+def row_shape(shape: tuple[int, ...], width: int, name: str, layout: object) -> tuple[int, ...]:
+    """The shape (..., width) in which to read an array whose last axis is not a row: one row, none, or corners."""
+    if layout is FORMATS["xyxyxyxy"] and shape[-2:] == (4, 2):
+        return *(shape[:-2] or (1,)), width
     if shape not in ((width,), (0,), (0, 0)):
-        raise ValueError(messages.wrong_width(name, shape, width))
+        raise ValueError(messages.wrong_width(name, shape, width, layout))
     return min(shape[0], 1), width

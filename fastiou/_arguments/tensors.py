@@ -117,6 +117,8 @@ class TensorInputs:
 
     def admit(self, value: Any, name: str) -> Tensor:
         """Boxes in the call's format."""
+        if isinstance(value, CheckedBoxes) and value._shape is not self.fmt.shape:
+            raise ValueError(messages.other_shape(name, value._shape, self.fmt))
         tensor = self.admit_rows(value, name, self.fmt.width, self.fmt)
         follows = not (tensor.is_floating_point() and _has_own_dtype(value))
         if follows and not torch_state.is_compiling():
@@ -142,7 +144,7 @@ class TensorInputs:
             self.say = max(self.say, precision.say_of(tensor.dtype.itemsize > 4, tensor.numel() == 0))
         if width == 0 or (tensor.ndim > 1 and tensor.shape[-1] == width):
             return tensor
-        return tensor.reshape(row_shape(tuple(tensor.shape), width, name))
+        return tensor.reshape(row_shape(tuple(tensor.shape), width, name, layout))
 
     def format_of(self, given: Any) -> Format:
         return PLAIN_FORMATS[self.fmt.shape.name] if isinstance(given, CheckedBoxes) else self.fmt

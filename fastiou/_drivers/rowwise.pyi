@@ -30,5 +30,11 @@ def plain_predictions(inputs: Inputs, admitted: object) -> Array:
     """Unchecked, in their shape's first format."""
 
 def in_call_format(inputs: Inputs, plain: Array) -> Array: ...
+def chosen_boxes(inputs: Inputs, admitted: object, rows: Array, chosen: Array) -> Array:
+    """Some of the admitted boxes, whose kernel rows are `rows`, clamped and in the call's format."""
+
+def usable_predictions(inputs: Inputs, admitted: object, rows: Array, were_clamped: bool) -> Array | None:
+    """Which predictions would pass the checks, or None if all would."""
+
 def coded(coder: Coder, rows: Array, references: Array, settings: tuple[float, ...], names: tuple[str, str]) -> Array:
     """Boxes are in their shape's first format."""

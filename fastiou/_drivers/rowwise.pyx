@@ -51,11 +51,19 @@ def areas_of_kernel_rows(ndarray rows):
     return mapped(("area", XYXY.name), rows) if row_width(rows) == CORNERS else rows[..., CORNERS]
 
 
+cdef ndarray plain_rows(Inputs inputs, admitted, bint clamps):
+    fmt, rows = inputs.format_of(admitted), inputs.numbers(admitted)
+    return converted(mapped(("clamped", fmt.name), rows) if clamps else rows, fmt, PLAIN_FORMATS[fmt.shape.name])
+
+
 def plain_boxes(Inputs inputs, admitted, str name):
-    return inputs.checked(admitted, name)
+    cdef ndarray rows = inputs.checked(admitted, name)
+    return rows if row_width(rows) == CORNERS else plain_rows(inputs, admitted, inputs.clamp)
 
 
 def plain_predictions(Inputs inputs, admitted):
+    if inputs.fmt.shape is not XYXY.shape:
+        return plain_rows(inputs, admitted, inputs.clamp)
     return inputs.predictions(admitted) if inputs.clamp else inputs.unchecked(admitted)
 
 
@@ -63,8 +71,22 @@ def in_call_format(Inputs inputs, ndarray plain):
     return converted(plain, PLAIN_FORMATS[inputs.fmt.shape.name], inputs.fmt)
 
 
+def chosen_boxes(Inputs inputs, admitted, ndarray rows, ndarray chosen):
+    if row_width(rows) == CORNERS:
+        return converted(rows.take(chosen, 0), XYXY, inputs.fmt)
+    fmt = inputs.format_of(admitted)
+    return converted(mapped(("clamped", fmt.name), inputs.numbers(admitted).take(chosen, 0)), fmt, inputs.fmt)
+
+
+def usable_predictions(Inputs inputs, admitted, ndarray rows, bint were_clamped):
+    if row_width(rows) == CORNERS:
+        return inputs.kernels.usable_corners(rows)
+    faults = mapped(("faults", inputs.format_of(admitted).name), inputs.numbers(admitted), (not were_clamped,))
+    return faults == 0 if np.count_nonzero(faults) else None
+
+
 def coded(coder, ndarray rows, ndarray references, tuple settings, tuple names):
-    key = coder.name, coder.shape.name
+    key = (coder.function, coder.shape.name, coder.rule) if coder.rule else (coder.function, coder.shape.name)
     if rows.ndim == references.ndim == 2 and rows.shape[0] == references.shape[0]:
         return mapped(key, rows, settings, references)
     rows, references, shape = aligned(rows, references, *names)

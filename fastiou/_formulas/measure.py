@@ -54,5 +54,5 @@ class Measure:
         """How far from a box the partners can lie whose value is above the threshold."""
         if isinstance(self.apart, Apart):
             return Reach() if threshold >= 0 else EVERYWHERE
-        # Computed values err by up to 2e-6, in relation to the value too.
-        return self.apart(min(threshold, 1) * (1 - 1e-4), constant) if threshold > 1e-300 else EVERYWHERE
+        # The slack covers the rounding of computed values.
+        return self.apart(min(threshold, 1) * (1 - 1e-3), constant) if threshold > 1e-300 else EVERYWHERE

@@ -2,11 +2,25 @@
 
 import math
 
-from fastiou._formulas.elementary import decay, power, saturation
+from fastiou._formulas.elementary import decay, log_of_one_plus, power, saturation
 from fastiou._formulas.measure import Apart, Measure, Reach
-from fastiou._formulas.primitives import excess, held, larger, ratio, real, smaller, square_root
+from fastiou._formulas.primitives import (
+    clamped,
+    excess,
+    greatest,
+    held,
+    larger,
+    ratio,
+    real,
+    reciprocal,
+    smaller,
+    square_root,
+    where,
+)
 from fastiou._formulas.shapes import SHAPES
 from fastiou._formulas.shapes.description import Geometry
+from fastiou._formulas.shapes.polygons import Point
+from fastiou._formulas.shapes.rotated import ROTATED, Rectangle
 from fastiou._formulas.shapes.upright import UPRIGHT, Box
 
 
@@ -90,6 +104,31 @@ def nwd_reach(threshold: float, scale: float) -> Reach:
     return Reach(margin=-scale * math.log(threshold))
 
 
+def probiou(a: Rectangle, b: Rectangle) -> real:
+    """Probabilistic IoU (Llerena et al., 2021), as sums of squares: the published form cancels for near-equal boxes."""
+    unit = held(reciprocal(greatest([a.half_width, a.half_height, b.half_width, b.half_height])))
+    w1, h1, w2, h2 = (unit * side for side in (a.half_width, a.half_height, b.half_width, b.half_height))
+    offset, (cos, sin) = a.to_centre_of(b), a.in_own_frame(Point(b.cos, b.sin))
+    # The caps here and below only keep the gradient finite where the value has long been 0.
+    offset = Point(clamped(unit * offset.x, -1e8, 1e8), clamped(unit * offset.y, -1e8, 1e8))
+    (u1, v1), (u2, v2) = a.in_own_frame(offset), b.in_own_frame(offset)
+    product = 4 * (w1 * h1) * (w2 * h2)
+    unlike = (w1 * h1 - w2 * h2) ** 2 + (cos * (w1 * h2 - w2 * h1)) ** 2 + (sin * (w1 * w2 - h1 * h2)) ** 2
+    apart = ((h1 * u1) ** 2 + (w1 * v1) ** 2) + ((h2 * u2) ** 2 + (w2 * v2) ** 2)
+    by_centres = 0.75 * ratio(smaller(apart, 100 * (product + unlike)), product + unlike)
+    by_shapes = 0.5 * log_of_one_plus(ratio(smaller(unlike, 1e16 * product), product))
+    return where(product > 0, 1 - square_root(saturation(by_centres + by_shapes)), 0)
+
+
+def probiou_reach(threshold: float, constant: float) -> Reach:
+    """From the Bhattacharyya distance B along one axis, where a box's deviation is at most its hull's length / √12.
+
+    Up to B = 3/4 the hulls must meet. Beyond that, the farthest partner of any size lies e^(2B − 1/2) lengths / √3 off.
+    """
+    closeness = max(threshold * (2 - threshold), 1e-100)  # e^−B
+    return Reach() if closeness >= math.exp(-0.75) else Reach(growth=math.exp(-0.5) / math.sqrt(3) / closeness**2)
+
+
 MEASURES = {
     measure.name: measure
     for measure in [
@@ -100,6 +139,7 @@ MEASURES = {
         Measure("eiou", eiou, -3, [UPRIGHT], Apart.AT_MOST_ZERO),
         Measure("siou", siou, -1.03, [UPRIGHT], Apart.AT_MOST_ZERO),
         Measure("nwd", nwd, 0, [UPRIGHT], nwd_reach, constant="scale"),
+        Measure("probiou", probiou, 0, [ROTATED], probiou_reach),
         Measure("ioa", ioa, 0, SHAPES, Apart.ZERO, symmetric=False, is_loss=False),
         Measure("ios", ios, 0, SHAPES, Apart.ZERO, is_loss=False),
         Measure("tempered_diou", tempered_diou, -1, SHAPES, Apart.AT_MOST_ZERO, constant="beta", is_loss=False),

@@ -4,7 +4,7 @@ Each body here is what the compiled backends do. The torch backend fills `ON_TEN
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
 from fastiou._formulas.tracing.symbols import Symbol
@@ -49,6 +49,12 @@ def smallest_normal(x: real) -> float:
 
 
 @primitive
+def epsilon(x: real) -> float:
+    """The spacing of the type of `x` at 1. It bounds rounding, and is never added to a denominator."""
+    return 2.0**-52 if x.trace.is_double else 2.0**-23
+
+
+@primitive
 def where(condition: flag, if_true: real, if_false: real) -> real:
     return recorded("where", condition, if_true, if_false)
 
@@ -65,13 +71,53 @@ def larger(x: real, bound: real) -> real:
     return recorded("larger", x, bound)
 
 
+def by_setting(setting: real, if_set: real, otherwise: real) -> real:
+    """Choose by an option that is 0 or 1. Compiled loops read it as they run."""
+    if isinstance(setting, (int, float)):
+        return if_set if setting else otherwise
+    return where(setting != 0, if_set, otherwise)
+
+
+@primitive
+def indicator(condition: flag, example: real) -> real:
+    """1 or 0, in the type of `example`."""
+    return where(condition, 1, 0)
+
+
+@primitive
+def zero_like(example: real) -> real:
+    return example.trace.constant(0)
+
+
+def least(numbers: Sequence[real]) -> real:
+    total = numbers[0]
+    for number in numbers[1:]:
+        total = smaller(total, number)
+    return total
+
+
+def greatest(numbers: Sequence[real]) -> real:
+    total = numbers[0]
+    for number in numbers[1:]:
+        total = larger(total, number)
+    return total
+
+
+def summed(numbers: Sequence[real]) -> real:
+    """Unlike `sum`, it does not begin with an addition to 0."""
+    total = numbers[0]
+    for number in numbers[1:]:
+        total = total + number
+    return total
+
+
 def clamped(x: real, low: real, high: real) -> real:
     return smaller(larger(x, low), high)
 
 
-def raised_to(x: real, floor: real) -> real:
-    """Like `larger`, but a value at the floor keeps its whole gradient, and −∞ becomes NaN, not the floor."""
-    return where(x < floor, floor + (x - x), x)
+def raised_to(x: real, bound: real) -> real:
+    """Like `larger`, but a value at the bound keeps its whole gradient, and −∞ becomes NaN, not the bound."""
+    return where(x < bound, bound + (x - x), x)
 
 
 @primitive
@@ -92,8 +138,8 @@ def ratio(numerator: real, denominator: real, is_positive: bool = False) -> real
     """The quotient, or 0 where the denominator, which is never negative, is 0. Knowing that it is not saves a test."""
     value = numerator / denominator
     value = value if is_positive else where(denominator != 0, value, 0)
-    slope = reciprocal(denominator)
-    return with_slopes(value, (numerator, slope), (denominator, -value * slope))
+    # In this order the gradient is scaled down before the value can scale it up.
+    return with_slopes(value, (numerator - held(value) * denominator, reciprocal(denominator)))
 
 
 @primitive
@@ -119,6 +165,44 @@ def log(x: real) -> real:
 def exp(x: real) -> real:
     """By the C library, which does not vectorise. Measures use `elementary` instead."""
     return recorded("exponential", x)
+
+
+@primitive
+def floor(x: real) -> real:
+    return held(recorded("rounded_down", x))
+
+
+@primitive
+def remainder(x: real, modulus: float) -> real:
+    """Exact, and with the sign of `x`."""
+    return with_slopes(recorded("remainder_of", x, modulus), (x, 1))
+
+
+@primitive
+def cos_and_sin(radians: real) -> tuple[real, real]:
+    """By the C library, so once a box and never once a pair."""
+    cos, sin = recorded("cosine", radians), recorded("sine", radians)
+    return with_slopes(cos, (radians, -sin)), with_slopes(sin, (radians, cos))
+
+
+@primitive
+def direction_angle(x: real, y: real) -> real:
+    """atan2(y, x), by the C library. Only torch differentiates it."""
+    return recorded("arctangent", y, x)
+
+
+def compiled_once(formula: Function) -> Function:
+    """For a long formula from numbers to a number or a tuple, which several measures or shapes use.
+
+    Cython gives it a loop of its own for them all to call, which keeps the build short.
+    """
+
+    @functools.wraps(formula)
+    def call(*numbers: real) -> Any:
+        symbols = [number for number in numbers if isinstance(number, Symbol)]
+        return symbols[0].trace.call(formula, numbers) if symbols else formula(*numbers)
+
+    return cast(Function, call)
 
 
 @primitive

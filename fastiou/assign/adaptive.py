@@ -8,8 +8,10 @@ import numpy as np
 from fastiou._arguments import per_box
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
-from fastiou._arguments.options import finite, integer, switch
-from fastiou._drivers import dense
+from fastiou._arguments.options import finite, integer, require_shape, switch
+from fastiou._drivers import dense, rowwise
+from fastiou._formulas.shapes.rotated import ROTATED
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, centre_index, checked_level_sizes
@@ -90,6 +92,7 @@ def match_atss(
     array([27, 28, 35])
     """
     inputs, topk = Inputs(fmt, inverted), integer("topk", topk, 1)
+    require_shape("match_atss", inputs.fmt, UPRIGHT)
     corners, gt_corners = inputs.box_sets(anchors=anchors, gt_boxes=gt_boxes)
     if isinstance(anchors, Anchors):
         centres = anchors._centre_index(inputs.dtype)
@@ -134,14 +137,14 @@ class _Predictions:
             self.scores = self.scores.reshape(0, 0)
         if self.scores.ndim != 2 or not len(xy) == len(self.boxes) == len(self.scores):
             raise ValueError(
-                f"points, pred_boxes and pred_scores must have shapes (N, 2), (N, 4) and (N, classes); got "
-                f"{xy.shape}, {self.boxes.shape} and {self.scores.shape}"
+                f"points, pred_boxes and pred_scores must have shapes (N, 2), (N, {inputs.fmt.width}) and "
+                f"(N, classes); got {xy.shape}, {np.shape(boxes)} and {self.scores.shape}"
             )
         classes = self.scores.shape[1] if len(xy) else 2**63
         self.labels = per_box.label_indices(
             inputs, gt_labels, "gt_labels", self.gts.count, "gt_boxes", self.gts.indices, classes
         )
-        usable = inputs.kernels.usable_corners(self.boxes)
+        usable = rowwise.usable_predictions(inputs, boxes, self.boxes, were_clamped=True)
         self.usable = np.ones(len(xy), bool) if usable is None else usable
         if usable is not None:
             self.boxes = np.where(self.usable[:, None], self.boxes, inputs.dtype(0))
@@ -209,6 +212,7 @@ def match_simota(
     array([ 0, -1])
     """
     inputs = Inputs(fmt, inverted)
+    require_shape("match_simota", inputs.fmt, UPRIGHT)
     scene = _Predictions(inputs, points, pred_boxes, pred_scores, gt_boxes, gt_labels)
     if strides is None and not isinstance(points, Points):
         raise TypeError("match_simota needs strides, one for each point, unless the points come from grid_points")
@@ -247,11 +251,12 @@ def match_task_aligned(
 
     Each gt takes the `topk` points inside it with the highest score^`alpha` × CIoU^`beta`, with CIoU clamped
     at 0. The highest CIoU wins a clash. Predicted boxes are clamped, and non-finite predictions are never
-    chosen. Tensors from any device are copied to the CPU and back, detached.
+    chosen. Rotated boxes use ProbIoU, and a point on a gt's edge is inside. Tensors from any device are copied to
+    the CPU and back, detached.
 
     Args:
         points: From `grid_points`, or (N, 2) in pixels.
-        pred_boxes: (N, 4), decoded.
+        pred_boxes: (N, 4), or (N, 5) in a rotated `fmt`, decoded.
         pred_scores: (N, classes) probabilities.
         min_size: For the inside test only, shorter gt sides are widened to this. Left out, it is 16, for points
             in pixels. ultralytics 8.4.190 uses its second stride, and 8.3 uses 0.
@@ -263,16 +268,19 @@ def match_task_aligned(
     (array([ 0, -1]), [[1.0], [0.0]])
     """
     inputs, alpha, beta = Inputs(fmt, inverted), finite("alpha", alpha, 0), finite("beta", beta, 0)
+    require_shape("match_task_aligned", inputs.fmt, UPRIGHT, ROTATED)
     scene = _Predictions(inputs, points, pred_boxes, pred_scores, gt_boxes, gt_labels)
     min_size = _length_in_pixels("min_size", min_size, 16.0, scene.centres, "points")
     topk = min(integer("topk", topk, 1), len(scene.boxes))
+    kind = "ciou" if inputs.fmt.shape is UPRIGHT else "probiou"
+    regions = rowwise.mapped(("widened", inputs.fmt.shape.name), scene.gts.rows, (min_size,))
     gt_index = scene.assign(
         inputs.kernels.TaskAligned,
-        "ciou",
+        kind,
         nearest_fallback,
-        lambda kernel: kernel.assign(topk=topk, alpha=alpha, beta=beta, min_size=min_size),
+        lambda kernel: kernel.assign(regions=regions, topk=topk, alpha=alpha, beta=beta),
     )
-    rows, overlap = _overlaps(inputs, "ciou", scene.boxes, scene.gts, gt_index)
+    rows, overlap = _overlaps(inputs, kind, scene.boxes, scene.gts, gt_index)
 
     # Rescale each gt's metrics, so that its best point's target is its best overlap.
     matched, overlaps = gt_index[rows], overlap[rows].astype(np.float64)

@@ -8,9 +8,10 @@ import numpy as np
 from fastiou._arguments import per_box
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import SIZE_FIELDS
-from fastiou._arguments.options import choose, items_of, number, switch
+from fastiou._arguments.options import choose, items_of, number, require_shape, switch
 from fastiou._drivers import dense, rowwise
 from fastiou._formulas.shapes import FORMATS, XYXY
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import machine, torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
@@ -80,6 +81,7 @@ def match_shapes(
     (array([0]), array([1]), array([2]), array([3]))
     """
     inputs, levels = Inputs(fmt, inverted), pyramid(image_size, feature_sizes, strides)
+    require_shape("match_shapes", inputs.fmt, UPRIGHT)
     by_ratio, max_ratio = choose("rule", rule, {"iou": False, "ratio": True}), number("max_ratio", max_ratio, 1)
     given = [
         inputs.one_set(inputs.admit_rows(level, "shapes", 2, SIZE_FIELDS), "shapes")

@@ -7,12 +7,15 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from fastiou._arguments import per_box
-from fastiou._arguments.coder_options import CoderOptions
+from fastiou._arguments.coder_options import CoderOptions, MmrotateOptions
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._arguments.options import choose, integer, items_of, number
 from fastiou._drivers import rowwise
 from fastiou._formulas.shapes import FORMATS, XYXY
+from fastiou._formulas.shapes.quad import QUAD
+from fastiou._formulas.shapes.rotated import ROTATED
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 from fastiou.anchors import Anchors, checked_level_sizes
@@ -28,7 +31,7 @@ class Targets(NamedTuple, Generic[Out]):
     labels: Out
     """(N,) int64: the gt's label, the background value, or `IGNORED`."""
     boxes: Out
-    """(N, 4): the encoded gt of each positive, and 0 elsewhere."""
+    """(N, 4), or as wide as the shape's rows: the encoded gt of each positive, and 0 elsewhere."""
     positive: Out
     """(N,) bool."""
     num_positive: int
@@ -61,6 +64,11 @@ def assign_targets(
     coder: str | None = None,
     weights: Sequence[float] | None = None,
     background: int = BACKGROUND,
+    rule: str | None = None,
+    angle_range: str = "oc",
+    norm_factor: float | None = None,
+    edge_swap: bool = False,
+    proj_xy: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Targets[Out]:
@@ -69,11 +77,11 @@ def assign_targets(
     Tensors from any device are copied to the CPU and back, detached.
 
     Args:
-        anchors: The anchors (N, 4) or the points (N, 2) that were matched.
+        anchors: The anchors or the points (N, 2) that were matched. With quads, points must be `Points`.
         gt_labels: (G,) whole numbers. A matched gt's must not be negative, which would mark padding.
         coder: `deltas` (the default for anchors), `distances` (the default for points; from an anchor's
-            centre), or `boxes` for the gt itself in `fmt`, as IoU losses want it.
-        weights: As for `encode_deltas`.
+            centre), or `boxes` for the gt itself in `fmt`, as IoU losses want it. Quads have only `boxes`.
+        weights, rule, angle_range, norm_factor, edge_swap, proj_xy: As for `encode_deltas`.
         background: The label of background anchors, such as 0 or the number of classes. No matched gt may have it.
 
     >>> anchors, gts = [[0, 0, 10, 10], [20, 0, 30, 10]], [[1, 0, 11, 10]]
@@ -85,17 +93,21 @@ def assign_targets(
     background = integer("background", background, -(2**63))
     gt_index = read_gt_index(inputs, match)
     given = coordinates(anchors)
-    on_points = not isinstance(given, Anchors) and inputs.array(given, "anchors").shape[-1:] == (2,)
+    on_points = isinstance(anchors, Points)
+    if not isinstance(anchors, (Anchors, Points)) and inputs.fmt.shape in (UPRIGHT, ROTATED):
+        on_points = inputs.array(given, "anchors").shape[-1:] == (2,)
     admitted = inputs.admit_rows(given, "anchors", 2, POINT_FIELDS) if on_points else inputs.admit(given, "anchors")
     inputs.one_set(admitted, "anchors")
-    gts = rowwise.plain_boxes(inputs, inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes"), "gt_boxes")
+    truth = inputs.one_set(inputs.admit(gt_boxes, "gt_boxes"), "gt_boxes")
+    gts = rowwise.plain_boxes(inputs, truth, "gt_boxes")
     references = (
         per_box.points(inputs, admitted, "anchors") if on_points else rowwise.plain_boxes(inputs, admitted, "anchors")
     )
     classes = per_box.class_ids(inputs, gt_labels, "gt_labels", len(gts), "gt_boxes")
-    chosen = choose("coder", ("distances" if on_points else "deltas") if coder is None else coder, _CODERS)
+    usual = "boxes" if inputs.fmt.shape is QUAD else "distances" if on_points else "deltas"
+    chosen = choose("coder", usual if coder is None else coder, _CODERS)
     if on_points and chosen == _CODERS["deltas"]:
-        raise ValueError("coder='deltas' needs anchor boxes (N, 4); got points")
+        raise ValueError("coder='deltas' needs anchor boxes; got points")
     if (
         chosen != _CODERS["deltas"]
         and weights is not None
@@ -125,13 +137,15 @@ def assign_targets(
         np.copyto(labels, background, where=gt_index == BACKGROUND)
     labels[rows] = classes[matched]
 
+    mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
     if chosen is None:
-        encoded = rowwise.in_call_format(inputs, gts.take(matched, 0))
+        encoded = rowwise.chosen_boxes(inputs, truth, gts, matched)
     else:
-        options, bases = CoderOptions(chosen, weights), references.take(rows, 0)
-        encoder = options.coder(inputs.fmt.shape)
+        options, bases = CoderOptions(chosen, weights, None, rule, mmrotate), references.take(rows, 0)
+        encoder = options.coder(inputs.fmt)
         if encoder.on_points and not on_points:
-            bases = rowwise.converted(bases, XYXY, FORMATS["cxcywh"])[:, :2].copy()
+            centred = rowwise.converted(bases, XYXY, FORMATS["cxcywh"]) if encoder.shape is UPRIGHT else bases
+            bases = centred[:, :2].copy()
         encoded = rowwise.coded(
             encoder, gts.take(matched, 0), bases, options.settings(encoder), ("gt_boxes", "anchors")
         )

@@ -8,9 +8,10 @@ import numpy as np
 from fastiou._arguments import per_box
 from fastiou._arguments.classes import comparable
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import integer, is_sequence, items_of, number
+from fastiou._arguments.options import KindLike, integer, is_sequence, items_of, number, overlap_threshold
 from fastiou._backends.cython import common
 from fastiou._drivers import rowwise, sparse
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import machine, torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import BACKGROUND, IGNORED
@@ -33,6 +34,7 @@ def match_detections(
     scores: Data[Out],
     gt_boxes: Data[Out],
     *,
+    kind: KindLike = "iou",
     thresholds: Sequence[float] | Array | float | None = None,
     classes: Data[Out] | None = None,
     gt_classes: Data[Out] | None = None,
@@ -50,6 +52,7 @@ def match_detections(
     is then ignored itself. Tensors from any device are copied to the CPU and back, detached.
 
     Args:
+        kind: The overlap with gts that are not crowds.
         thresholds: By default 0.50, 0.55, …, 0.95.
         classes, gt_classes: Given together, they keep classes apart. Numbers or text.
         gt_crowd: A mask of crowd regions. They are ignored gts that take any number of detections, by the
@@ -64,10 +67,10 @@ def match_detections(
     """
     inputs = Inputs(fmt, inverted)
     inputs.admit_rows(_COCO_THRESHOLDS, "thresholds", 0)  # makes the working dtype float64
-    chosen, levels = inputs.kind("iou"), _COCO_THRESHOLDS
+    chosen, levels = inputs.kind(kind), _COCO_THRESHOLDS
     if thresholds is not None:
         given = items_of("thresholds", thresholds) if is_sequence(thresholds) else [thresholds]
-        levels = np.array([min(number("thresholds", level, 0, 1), 1 - 1e-10) for level in given])
+        levels = np.array([min(overlap_threshold("thresholds", level, chosen.measure), 1 - 1e-10) for level in given])
     if (classes is None) != (gt_classes is None):
         raise ValueError("give both classes and gt_classes, or neither")
     found = inputs.one_set(inputs.admit(boxes, "boxes"), "boxes")
@@ -97,15 +100,16 @@ def match_detections(
         out_of_range = (own_areas < least) | (own_areas > largest)
 
     machine.require_memory(len(levels) * (18 * count + gt_count), "A result this large", "Pass fewer thresholds.")
+    is_upright = inputs.fmt.shape is UPRIGHT  # pycocotools takes their areas from the given sizes
     gt_index = inputs.kernels.match_greedily(
         kind=chosen,
         ioa=inputs.kind("ioa"),
         detections=detections,
-        areas=own_areas,
+        areas=own_areas if is_upright else None,
         order=order,
         classes=ids[:count],
         class_count=class_count,
-        gts=sparse.index_for(chosen, gts, count, areas=gt_box_areas),
+        gts=sparse.index_for(chosen, gts, count, areas=gt_box_areas if is_upright else None),
         gt_classes=ids[count:],
         crowd=crowd,
         ignored=gt_ignored,

@@ -7,8 +7,18 @@ import numpy as np
 
 from fastiou._arguments import per_box
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import choose, finite, is_sequence, items_of, number, per_image, positive_number
+from fastiou._arguments.options import (
+    choose,
+    finite,
+    is_sequence,
+    items_of,
+    number,
+    per_image,
+    positive_number,
+    require_shape,
+)
 from fastiou._backends.cython import common
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import imports, machine, torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.assign.match import GroundTruth
@@ -111,6 +121,7 @@ def match_queries(
     array([[1, 0]])
     """
     inputs = Inputs(fmt, inverted)
+    require_shape("match_queries", inputs.fmt, UPRIGHT)
     cost = _Cost(
         choose("class_cost", class_cost, {"softmax": False, "focal": True}),
         number("alpha", alpha, 0, 1),

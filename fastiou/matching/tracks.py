@@ -10,7 +10,7 @@ from fastiou._arguments.classes import comparable
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.options import KindLike, overlap_threshold
 from fastiou._backends.cython import common
-from fastiou._drivers import sparse
+from fastiou._drivers import rowwise, sparse
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 
@@ -58,7 +58,7 @@ def match_boxes(
         raise ValueError("give both classes_a and classes_b, or neither")
     tracks = inputs.one_set(inputs.admit(boxes_a, "boxes_a"), "boxes_a")
     (b,), a, kernels = inputs.box_sets(boxes_b=boxes_b), inputs.unchecked(tracks), inputs.kernels
-    height, width, usable = len(a), len(b), kernels.usable_corners(a)
+    height, width, usable = len(a), len(b), rowwise.usable_predictions(inputs, tracks, a, were_clamped=False)
     a = a if usable is None else a[usable]
 
     ids_a = ids_b = None

@@ -9,7 +9,7 @@ class Detections(NamedTuple, Generic[Out]):
     """Final detections, best first."""
 
     boxes: Out
-    """(K, 4), in the call's `fmt`."""
+    """One row each, in the call's `fmt`."""
     scores: Out
     classes: Out
     """int64, and all 0 where no classes were given. Labels that are text come back as a NumPy array of them."""

@@ -8,9 +8,10 @@ import numpy as np
 from fastiou._arguments import per_box
 from fastiou._arguments.classes import comparable
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import choose, items_of, number, per_image, positive_number
+from fastiou._arguments.options import choose, items_of, number, per_image, positive_number, require_shape
 from fastiou._drivers import rowwise
 from fastiou._drivers.suppression import Candidates
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.suppression.detections import Detections
@@ -67,6 +68,7 @@ def fuse_boxes(
     (array([[ 0.5,  0. , 10.5, 10. ]]), array([0.5]))
     """
     inputs, rule = Inputs(fmt, inverted), choose("score_rule", score_rule, _SCORE_RULES)
+    require_shape("fuse_boxes", inputs.fmt, UPRIGHT)
     threshold = number("iou_threshold", iou_threshold, 0, 1)
     sets = inputs.box_sets(**{f"boxes[{i}]": part for i, part in enumerate(per_image("boxes", boxes, None, "model"))})
     if not sets:

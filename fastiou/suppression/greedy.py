@@ -5,10 +5,11 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import KindLike
+from fastiou._arguments.options import KindLike, require_shape
 from fastiou._backends.cython import common
 from fastiou._drivers import rowwise, suppression
 from fastiou._drivers.suppression import read_candidates, read_criterion
+from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 from fastiou.suppression.detections import Detections
@@ -104,6 +105,7 @@ def merge_boxes(
     array([[ 0.,  0., 12., 10.]])
     """
     inputs = Inputs(fmt, inverted)
+    require_shape("merge_boxes", inputs.fmt, UPRIGHT)
     criterion = read_criterion(inputs, kind, iou_threshold)
     candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
     keep, taken_by = candidates.suppress(criterion)

@@ -69,7 +69,7 @@ def postprocess(
     Tensors from any device are copied to the CPU and back, detached.
 
     Args:
-        boxes: (N, 4) or (batch, N, 4), decoded.
+        boxes: (N, 4) or (batch, N, 4), decoded, or as wide as `fmt`'s rows.
         scores: (N, classes) or (batch, N, classes). One image of one class may be (N,).
         score_threshold: Only scores above it are candidates.
         multi_label: Every class above the threshold is a candidate, not only the box's best.
@@ -93,21 +93,20 @@ def postprocess(
     if score_threshold is not None:
         floor = per_box.score_threshold("score_threshold", score_threshold, scores, given)
     table = per_box.floats(_score_table(given, shape, per_class_boxes))
-    kernels = inputs.kernels
+    if not isinstance(admitted, np.ndarray):
+        admitted = rowwise.in_call_format(inputs, inputs.numbers(admitted))
 
     def one_image(boxes: Any, table: Array) -> Any:
         rows, classes, values = kernels_for(table).candidates(_with_a_contiguous_axis(table), floor, multi_label)
         # Only the candidates' boxes are read: they are usually a small share of a head's.
-        if isinstance(boxes, np.ndarray):
-            corners = inputs.predictions(boxes[rows, classes] if per_class_boxes else boxes[rows])
-        else:
-            corners = inputs.predictions(boxes)[rows]
-        usable = kernels.usable_corners(corners)
+        boxes = boxes[rows, classes] if per_class_boxes else boxes[rows]
+        prepared = inputs.predictions(boxes)
+        usable = rowwise.usable_predictions(inputs, boxes, prepared, were_clamped=True)
         if usable is not None:
-            rows, classes, values, corners = rows[usable], classes[usable], values[usable], corners[usable]
+            rows, classes, values, boxes, prepared = (part[usable] for part in (rows, classes, values, boxes, prepared))
         order = per_box.best_of(values, before)
-        keep = Candidates(corners, None if class_agnostic else classes, order).suppress(criterion, after)[0]
-        kept = rowwise.in_call_format(inputs, corners.take(keep, 0))
+        keep = Candidates(prepared, None if class_agnostic else classes, order).suppress(criterion, after)[0]
+        kept = rowwise.chosen_boxes(inputs, boxes, prepared, keep)
         return inputs.outputs(Detections, kept, values.take(keep), classes.take(keep), rows.take(keep))
 
     return one_image(admitted, table) if table.ndim == 2 else list(map(one_image, admitted, table))

@@ -37,7 +37,8 @@ class SimOTA(Scene, Protocol):
 
 
 class TaskAligned(Scene, Protocol):
-    def assign(self, *, topk: int, alpha: float, beta: float, min_size: float) -> Array: ...
+    def assign(self, *, regions: Array, topk: int, alpha: float, beta: float) -> Array:
+        """`regions` are kernel rows: where each gt's points may lie."""
 
 
 class Kernels(Protocol):

@@ -1,4 +1,4 @@
-"""A gradient that holds CIoU's α constant is the derivative of nothing, so it must not be differentiated."""
+"""Gradients that must not be differentiated: one that holds CIoU's α constant, and a formula's own."""
 
 from typing import Any
 
@@ -24,7 +24,8 @@ class _Refusal(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> None:
         raise RuntimeError(
-            "CIoU with α held constant has no second derivative; use box_loss(..., ciou_gradient='full')"
+            "there is no second derivative for CIoU with α held constant, nor for rotated areas. "
+            "box_loss(..., ciou_gradient='full') and kind='probiou' have one."
         )
 
 

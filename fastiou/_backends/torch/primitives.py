@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastiou._backends.torch.first_order import first_order_only
 from fastiou._formulas.primitives import ON_TENSORS, Function
 from fastiou._runtime import torch_state
 
@@ -15,12 +16,29 @@ def on_tensors(function: Function) -> Function:
     return function
 
 
-ON_TENSORS.update(where=torch.where, log=torch.log, exp=torch.exp, log_of_one_plus=torch.log1p)
+ON_TENSORS.update(
+    where=torch.where,
+    log=torch.log,
+    exp=torch.exp,
+    log_of_one_plus=torch.log1p,
+    remainder=torch.fmod,
+    zero_like=torch.zeros_like,
+)
 
 
 @on_tensors
 def smallest_normal(x: Tensor) -> float:
     return torch.finfo(x.dtype).tiny
+
+
+@on_tensors
+def epsilon(x: Tensor) -> float:
+    return torch.finfo(x.dtype).eps
+
+
+@on_tensors
+def indicator(condition: Tensor, example: Tensor) -> Tensor:
+    return condition.to(example.dtype)
 
 
 def _as_tensors(x: Any, bound: Any) -> tuple[Tensor, Tensor]:
@@ -41,8 +59,8 @@ def larger(x: Any, bound: Any) -> Tensor:
 
 
 @on_tensors
-def held(x: Tensor) -> Tensor:
-    return x.detach()
+def held(x: Any) -> Any:
+    return x.detach() if isinstance(x, Tensor) else x
 
 
 @on_tensors
@@ -91,8 +109,23 @@ def power(base: Tensor, exponent: Any) -> Tensor:
 
 
 @on_tensors
+def floor(x: Tensor) -> Tensor:
+    return x.detach().floor()
+
+
+@on_tensors
+def cos_and_sin(radians: Tensor) -> tuple[Tensor, Tensor]:
+    return radians.cos(), radians.sin()
+
+
+@on_tensors
+def direction_angle(x: Tensor, y: Tensor) -> Tensor:
+    return torch.atan2(y, x)
+
+
+@on_tensors
 def _with_gradient_of(value: Tensor, stand_in: Callable[[], Tensor]) -> Tensor:
     if not torch_state.may_be_differentiated(value):
         return value
     other = stand_in()
-    return value.detach() + (other - other.detach())
+    return first_order_only(value.detach() + (other - other.detach()))

@@ -82,7 +82,8 @@ def _is_plain(value: Any) -> bool:
 
 def loss_on_cpu(pred: Any, target: Any, weights: Any, options: LossOptions) -> Tensor:
     """By the kernel, unless a gradient is wanted that it does not give: such as by the weights."""
-    if not (_is_plain(pred) and _is_plain(target) and (weights is None or _is_plain(weights))):
+    are_rows = _is_plain(pred) and _is_plain(target) and pred.shape[-1:] != (2,) != target.shape[-1:]  # not corners
+    if not (are_rows and (weights is None or _is_plain(weights))):
         if isinstance(target, CheckedBoxes) or not _is_plain(pred):
             return loss_by_formulas(pred, target, weights, options)
         inputs = TensorInputs(pred, target, weights, fmt=options.fmt)

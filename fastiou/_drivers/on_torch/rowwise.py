@@ -10,7 +10,8 @@ from fastiou._arguments.broadcasting import broadcast_shape
 from fastiou._arguments.coder_options import CoderOptions, argument_names, coded_fields
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._arguments.tensors import TensorInputs, joined, row_of
-from fastiou._formulas.coders import clipped
+from fastiou._formulas.coders.aligned import clipped
+from fastiou._formulas.shapes.conversions import converted
 from fastiou._formulas.shapes.description import Format, Inverted
 from fastiou._runtime import torch_state
 
@@ -18,7 +19,7 @@ from fastiou._runtime import torch_state
 def convert(boxes: Any, fmt: str, destination: Format) -> Tensor:
     inputs = TensorInputs(boxes, fmt=fmt)
     row = row_of(inputs.placed(inputs.admit(boxes, "boxes")))
-    return joined(row if inputs.fmt is destination else inputs.fmt.converted(row, destination))
+    return joined(converted(row, inputs.fmt, destination))
 
 
 def area(boxes: Any, fmt: str, inverted: str) -> Tensor:
@@ -36,7 +37,7 @@ def clip(boxes: Any, width: Any, height: Any, fmt: str, inverted: str) -> Tensor
 
 def code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted: str) -> Tensor:
     inputs = TensorInputs(given, reference, options.weights, options.bound, fmt=fmt, inverted=inverted)
-    coder = options.coder(inputs.fmt.shape)
+    coder = options.coder(inputs.fmt)
     name, reference_name = argument_names(coder)
     if coder.encodes:
         rows = inputs.admit(given, name)
@@ -54,7 +55,9 @@ def code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted: 
         weights = inputs.tensor(weights, "weights") if torch_state.is_compiling() else weights.tolist()
     if isinstance(weights, Tensor):
         weights = weights.unbind()
-    settings = CoderOptions(options.function, weights, options.bound).settings(coder, inputs.number)
+    settings = CoderOptions(options.function, weights, options.bound, options.rule, options.mmrotate).settings(
+        coder, inputs.number
+    )
 
     if not coder.encodes:
         base = row_of(inputs.placed(bases))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
-from fastiou._formulas.primitives import Row, flag, real
+from fastiou._formulas.primitives import Row, as_float32, flag, greatest, least, raised_to, real, where
 
 
 class Geometry(Protocol):
@@ -59,13 +59,30 @@ class Shape:
         return [field.name for field in dataclasses.fields(self.stored)]
 
 
+ANGLE_FIELDS = ("angle", "yaw", "rotation_y")
+
+
 class Format:
     """How a row of numbers describes a box of some shape."""
 
     def __init__(self, name: str, shape: Shape, fields: str) -> None:
         self.name, self.shape, self.fields = name, shape, tuple(fields.split())
         self.width = len(self.fields)
-        self.sizes = tuple(place for place, field in enumerate(self.fields) if field in ("w", "h", "d", "l"))
+        self.sizes = tuple(place for place, field in enumerate(self.fields) if field in ("w", "h", "d", "length"))
+        self.lengths = tuple(place for place, field in enumerate(self.fields) if field not in ANGLE_FIELDS)
+
+    def is_inverted(self, row: Row) -> flag:
+        return least([row[place] for place in self.sizes]) < 0
+
+    def repaired(self, row: Row, inverted: Inverted) -> Row:
+        """The row in this format, with its negative sides dealt with."""
+        if inverted is Inverted.KEEP:
+            return row
+        numbers = list(row)
+        for place in self.sizes:
+            size = row[place]
+            numbers[place] = raised_to(size, 0) if inverted is Inverted.CLAMP else where(size < 0, -size, size)
+        return tuple(numbers)
 
     def to_plain(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
         """The row in the shape's first format."""
@@ -80,11 +97,17 @@ class Format:
 
     def is_distorted(self, row: Row) -> flag:
         """Whether float32 would change a side, or move it, by over 1% of its length."""
-        raise NotImplementedError
+        errors = [abs(rounded - number) for rounded, number in zip(as_float32(row), row, strict=True)]
+        shortest = self.shortest_side(row)
+        return (shortest > 0) & (greatest([errors[place] for place in self.lengths]) > 0.01 * shortest)
+
+    def shortest_side(self, row: Row) -> real:
+        return least([row[place] for place in self.sizes])
 
     def area(self, row: Row) -> real:
         """With a negative side taken as 0."""
-        raise NotImplementedError
+        return self.shape.geometry(self.prepare(row, Inverted.CLAMP)).area
 
     def converted(self, row: Row, destination: "Format") -> Row:
+        """To another format of this shape."""
         raise NotImplementedError

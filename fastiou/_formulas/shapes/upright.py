@@ -6,9 +6,17 @@ Keep the order of operations: matchers compare values with `==`, and IoU equals 
 from dataclasses import dataclass
 
 from fastiou._formulas.elementary import aspect_angle
-from fastiou._formulas.primitives import Row, ratio, real
+from fastiou._formulas.primitives import Row, ratio, real, where
 from fastiou._formulas.shapes.description import Inverted, Shape
-from fastiou._formulas.shapes.intervals import AlignedFormat, Interval, doubled_offset, joint_length, shared_length
+from fastiou._formulas.shapes.intervals import (
+    AlignedFormat,
+    Interval,
+    corners_of,
+    doubled_offset,
+    joint_length,
+    shared_length,
+    sides_of,
+)
 
 
 @dataclass(eq=False)
@@ -63,6 +71,17 @@ class Box:
 def box_of(corners: Row) -> Box:
     x1, y1, x2, y2 = corners
     return Box(x1, y1, x2, y2, (x2 - x1) * (y2 - y1))
+
+
+def widened(corners: Row, least_side: real) -> Row:
+    """With any shorter side widened to this about its centre."""
+    sides = []
+    for low, high in sides_of(corners):
+        centre, is_short = 0.5 * (low + high), high - low < least_side
+        sides.append(
+            Interval(where(is_short, centre - 0.5 * least_side, low), where(is_short, centre + 0.5 * least_side, high))
+        )
+    return corners_of(sides)
 
 
 class UprightFormat(AlignedFormat):

@@ -1,5 +1,6 @@
 """Gradients by reverse accumulation, with the tie rules of torch."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,21 @@ def _times(upstream: Symbol, slope: Symbol) -> Symbol:
     return upstream if slope.operation == "constant" and slope.detail == 1 else upstream * slope
 
 
+@functools.cache
+def _gradient_formula(formula: Callable[..., Symbol]) -> Callable[..., list[Symbol]]:
+    def slopes(*numbers: Symbol) -> list[Symbol]:
+        return gradient([(formula(*numbers), numbers[0].trace.constant(1))], numbers)
+
+    slopes.__name__ = f"{formula.__name__}_gradient"
+    return slopes
+
+
+def _through_call(upstream: Symbol, result: Symbol, *operands: Symbol) -> list[Any]:
+    """The gradient of a routine of one number is a routine too."""
+    slopes = result.trace.call(_gradient_formula(result.detail[0].formula), operands)
+    return [None if slope.operation == "constant" and slope.detail == 0 else upstream * slope for slope in slopes]
+
+
 # From the gradient by a result, the result and its operands: the gradient by each operand, or None.
 _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "add": lambda g, result, x, y: (g, g),
@@ -31,6 +47,7 @@ _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "larger": lambda g, result, x, y: (_shared(g, x, y), _shared(g, y, x)),
     "natural_log": lambda g, result, x: (g / x,),
     "exponential": lambda g, result, x: (g * result,),
+    "result": _through_call,
     "held": lambda g, result, x: (None,),
     "with_slopes": lambda g, result, value, *pairs: (
         None,

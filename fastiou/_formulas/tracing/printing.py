@@ -1,6 +1,7 @@
 """A trace as statements that Cython and Numba both read. Each backend supplies the functions that they call."""
 
 import collections
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fastiou._formulas.tracing.symbols import Symbol, needed_for
@@ -27,30 +28,46 @@ def value_of(symbol: Symbol) -> Symbol:
     return symbol
 
 
-def computed_for(results: list[Symbol]) -> list[Symbol]:
+def computed_for(results: list[Symbol], through_calls: bool = True) -> list[Symbol]:
     """What must be computed for the values of the results."""
-    return needed_for(list(map(value_of, results)), lambda symbol: tuple(map(value_of, symbol.operands)))
+
+    def operands_of(symbol: Symbol) -> tuple[Symbol, ...]:
+        return tuple(map(value_of, symbol.operands)) if through_calls or symbol.operation != "result" else ()
+
+    return needed_for(list(map(value_of, results)), operands_of)
 
 
 def effort(results: list[Symbol]) -> int:
     """The number of vector instructions, about."""
-    operations = [symbol.operation for symbol in computed_for(results) if symbol.operands]
-    return len(operations) + 3 * sum(operation in _SLOW_OPERATIONS for operation in operations)
+    return sum(
+        effort(symbol.detail[0].results)
+        if symbol.operation == "result"
+        else 4
+        if symbol.operation in _SLOW_OPERATIONS
+        else 1
+        for symbol in computed_for(results)
+        if symbol.operands
+    )
 
 
-def printed(results: list[Symbol], constant_form: str) -> Code:
-    """`constant_form` gives a literal the working type, as a bare one would widen float32 arithmetic."""
-    symbols = computed_for(results)
+def printed(results: list[Symbol], constant_form: str, result_code: Callable[[Symbol], str] = str) -> Code:
+    """`constant_form` gives a literal the working type, as a bare one would widen float32 arithmetic.
+
+    `result_code` says where the result of a call can be read.
+    """
+    symbols = computed_for(results, through_calls=False)
     uses = collections.Counter(value_of(operand).number for symbol in symbols for operand in symbol.operands)
     uses.update(value_of(result).number for result in results)
     code, texts = Code([], [], [], []), dict[int, str]()
     for symbol in symbols:
-        operands = [texts[value_of(operand).number] for operand in symbol.operands]
+        operands = [texts.get(value_of(operand).number, "") for operand in symbol.operands]
         if symbol.operation == "constant":
             texts[symbol.number] = constant_form.format(repr(symbol.detail))
             continue
         if symbol.operation == "input":
             text = symbol.detail
+        elif symbol.operation == "result":
+            text = result_code(symbol)
         elif symbol.operation == "negate":
             text = f"(-{operands[0]})"
         elif sign := _INFIX.get(symbol.operation) or _TESTS.get(symbol.operation):

@@ -1,14 +1,15 @@
 """Numbers that remember how they were computed."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
 class Trace:
     """The operations of one routine, in an order in which they can run. A repeated operation is recorded once."""
 
-    def __init__(self, is_double: bool) -> None:
-        self.is_double = is_double
+    def __init__(self, is_double: bool, keeps_calls: bool = False) -> None:
+        self.is_double, self.keeps_calls = is_double, keeps_calls
         self.symbols: dict[tuple[Any, ...], Symbol] = {}
 
     def record(self, operation: str, *operands: Any, detail: Any = None) -> "Symbol":
@@ -27,6 +28,33 @@ class Trace:
     def input(self, code: str) -> "Symbol":
         """A number that the printed routine reads as `code`."""
         return self.record("input", detail=code)
+
+    def call(self, formula: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        """Run a formula here, or record only that it is called. Its results are then "result" symbols."""
+        if not self.keeps_calls:
+            return formula(*map(self.symbol, operands))
+        routine = routine_of(formula, len(operands), self.is_double)
+        results = [
+            self.constant(result.detail)
+            if result.operation == "constant"
+            else self.record("result", *operands, detail=(routine, place))
+            for place, result in enumerate(routine.results)
+        ]
+        return results[0] if routine.is_scalar else tuple(results)
+
+
+class Routine:
+    """A formula that is traced on its own."""
+
+    def __init__(self, formula: Callable[..., Any], count: int, is_double: bool) -> None:
+        self.formula, trace = formula, Trace(is_double)
+        self.inputs = [trace.input(f"numbers[{place} * CHUNK + i]") for place in range(count)]
+        result = formula(*self.inputs)
+        self.is_scalar = isinstance(result, Symbol)
+        self.results: list[Symbol] = [result] if self.is_scalar else list(map(trace.symbol, result))
+
+
+routine_of = functools.cache(Routine)
 
 
 def _operator(operation: str, reflected: bool = False) -> Callable[["Symbol", Any], "Symbol"]:

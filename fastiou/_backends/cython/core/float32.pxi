@@ -13,6 +13,11 @@ cdef extern from "<math.h>" nogil:
     float exponential "expf"(float)
     float square_root "sqrtf"(float)
     float absolute "fabsf"(float)
+    float rounded_down "floorf"(float)
+    float remainder_of "fmodf"(float, float)
+    float cosine "cosf"(float)
+    float sine "sinf"(float)
+    float arctangent "atan2f"(float, float)
 
 cdef enum:
     MANTISSA_BITS = 23

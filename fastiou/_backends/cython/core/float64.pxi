@@ -13,6 +13,11 @@ cdef extern from "<math.h>" nogil:
     double exponential "exp"(double)
     double square_root "sqrt"(double)
     double absolute "fabs"(double)
+    double rounded_down "floor"(double)
+    double remainder_of "fmod"(double, double)
+    double cosine "cos"(double)
+    double sine "sin"(double)
+    double arctangent "atan2"(double, double)
 
 cdef enum:
     MANTISSA_BITS = 52
