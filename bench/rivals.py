@@ -106,3 +106,17 @@ RIVALS = {
 
 def rivals_for(kind):
     return {name: functools.partial(rival, kind) for name, (rival, kinds) in RIVALS.items() if kind in kinds}
+
+
+def in_degrees(rotated):
+    """As powerboxes takes rotated boxes."""
+    return np.column_stack([rotated[:, :4], np.degrees(rotated[:, 4].astype(float))])
+
+
+def convex_hull_giou(a, b, heights=None):
+    """Between Shapely polygons. `heights` are those of `a`, of `b`, and their shared and joint ones."""
+    shapely, (own, other, shared_height, joint_height) = peers.need("shapely"), heights or (1, 1, 1, 1)
+    shared = shapely.area(shapely.intersection(a[:, None], b)) * shared_height
+    union = shapely.area(a)[:, None] * own + shapely.area(b) * other - shared
+    pairs = shapely.multipolygons(np.stack(np.broadcast_arrays(a[:, None], b), axis=-1))
+    return shared / union - 1 + union / (shapely.area(shapely.convex_hull(pairs)) * joint_height)
