@@ -161,7 +161,7 @@ def generated(is_double: bool) -> tuple[str, str]:
         _add_measure(hot, measure, shape, code)
     for measure in losses.DIFFERENTIATED:
         for shape in measure.shapes:
-            module = hot if shape is UPRIGHT else cool
+            module = hot if shape in (UPRIGHT, ROTATED) else cool
             name = f"gradient {shape.name} {measure.name}"
             module.add_loop(name, module.define_lanes(name, loops.lane_value_and_slopes(is_double, measure, shape)))
     for fmt in FORMATS.values():

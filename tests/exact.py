@@ -97,7 +97,36 @@ def overlap(a, b, kind, a_height=(0, 1), b_height=(0, 1), is_flat=True):
     return float(value)
 
 
+def prism(row, fmt):
+    """The footprint and the heights, in the format's own axes."""
+    if fmt == "kitti":
+        height, width, length, x, y, z, rotation = row
+        return rectangle(x, z, length, width, -np.longdouble(rotation)), (exact(y) - exact(height), exact(y))
+    x, y, z, length, width, height, yaw = row
+    bottom = exact(z) - (0 if fmt == "lidar_bottom" else exact(height) / 2)
+    return rectangle(x, y, length, width, np.longdouble(yaw)), (bottom, bottom + exact(height))
+
+
+def aligned_overlap(a, b, kind):
+    """Of two rows that hold the low ends and then the high ends, on any number of axes."""
+    (a_low, a_high), (b_low, b_high) = (np.split(np.array([exact(end) for end in row]), 2) for row in (a, b))
+    shared = np.maximum(np.minimum(a_high, b_high) - np.maximum(a_low, b_low), 0).prod()
+    size_a, size_b = (a_high - a_low).prod(), (b_high - b_low).prod()
+    hull, union = np.maximum(a_high, b_high) - np.minimum(a_low, b_low), size_a + size_b - shared
+    value = _ratio(shared, {"ioa": size_a, "ios": min(size_a, size_b)}.get(kind, union))
+    if kind == "giou":
+        value -= _ratio(hull.prod() - union, hull.prod())
+    if kind == "diou":
+        value -= _ratio(((a_low + a_high - b_low - b_high) ** 2).sum() / 4, (hull**2).sum())
+    return float(value)
+
+
 def paired(a, b, kind, fmt):
+    if fmt in ("xyzxyz", "segment"):
+        return np.array([aligned_overlap(p, q, kind) for p, q in zip(a, b, strict=True)])
+    if fmt in ("lidar", "lidar_bottom", "kitti"):
+        pairs = [(prism(p, fmt), prism(q, fmt)) for p, q in zip(a, b, strict=True)]
+        return np.array([overlap(p[0], q[0], kind, p[1], q[1], is_flat=False) for p, q in pairs])
     return np.array([overlap(corners(p, fmt), corners(q, fmt), kind) for p, q in zip(a, b, strict=True)])
 
 

@@ -70,6 +70,33 @@ def rotated_detections(count, seed=0, dtype=np.float32):
     return (chosen + noise).astype(dtype), ((rng.permutation(count) + 1) / (count + 1)).astype(dtype)
 
 
+def cuboids(count, seed=0, dtype=np.float32, extent=400):
+    """In `xyzxyz`, and a third as deep as they are spread in x and y."""
+    rng = np.random.default_rng([seed, count])
+    corner = rng.uniform(0, extent, (count, 3)) * [1, 1, 1 / 3]
+    return np.hstack([corner, corner + rng.uniform(10, 100, (count, 3))]).astype(dtype)
+
+
+def yawed(count, seed=0, dtype=np.float32, extent=1024, sides=(10, 100)):
+    """In `lidar`, on nearly level ground."""
+    (x, y, length, width, yaw), rng = rotated(count, seed, float, extent, sides).T, np.random.default_rng(seed)
+    z, height = rng.uniform(0, 10, count), rng.uniform(10, 40, count)
+    return np.stack([x, y, z, length, width, height, 3 * yaw], axis=1).astype(dtype)
+
+
+def segments(count, seed=0, dtype=np.float32, extent=1000):
+    """Spread over extent² / 25, so that about as many pairs overlap as among boxes."""
+    return boxes(count, seed, dtype, extent**2 / 25, (10, 100))[:, ::2].copy()
+
+
+def proposals(objects, count, seed=0):
+    """Jittered copies of some segments or cuboids, and distinct scores."""
+    rng = np.random.default_rng(seed)
+    chosen, axes = objects[rng.integers(0, len(objects), count)], objects.shape[1] // 2
+    noise = rng.normal(0, 0.06, chosen.shape) * np.tile(chosen[:, axes:] - chosen[:, :axes], 2)
+    return (chosen + noise).astype(objects.dtype), ((rng.permutation(count) + 1) / (count + 1)).astype(objects.dtype)
+
+
 def in_format(scene, source, fmt):
     return lambda *arguments: fastiou.convert(scene(*arguments), source, fmt)
 
@@ -79,8 +106,17 @@ SHAPE_SCENES = {
     "cxcywh_rad": rotated,
     "xywh_deg_ccw": in_format(rotated, "cxcywh_rad", "xywh_deg_ccw"),
     "xyxyxyxy": quads,
+    "xyzxyz": cuboids,
+    "cxcyczwhd": in_format(cuboids, "xyzxyz", "cxcyczwhd"),
+    "lidar": yawed,
+    "kitti": in_format(yawed, "lidar", "kitti"),
+    "segment": segments,
 }
-RELATED = dict.fromkeys(SHAPE_SCENES, ("cxcywh_deg", "xywh_deg_ccw", "xyxyxyxy", "xywh"))
+RELATED = {
+    **dict.fromkeys(["cxcywh_rad", "xywh_deg_ccw", "xyxyxyxy"], ("cxcywh_deg", "xywh_deg_ccw", "xyxyxyxy", "xywh")),
+    **dict.fromkeys(["xyzxyz", "cxcyczwhd", "lidar", "kitti"], ("xyzwhd", "lidar_bottom", "kitti")),
+    "segment": ("segment_centred",),
+}
 
 
 @functools.cache

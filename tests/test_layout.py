@@ -11,6 +11,7 @@ import pytest
 
 from fastiou._backends import cython
 from fastiou._backends.cython import interface
+from fastiou._formulas.shapes import SHAPES
 
 PACKAGE = Path(__file__).parents[1] / "fastiou"
 LAYERS = ["_runtime", "_formulas", "_backends", "_arguments", "_drivers"]  # and above them all, the public modules
@@ -80,3 +81,8 @@ def test_the_kernels_have_the_signatures_of_their_interface():
     assert functions(cython.float32) == functions(interface.Kernels)
     for name in ("Index", "SimOTA", "TaskAligned"):
         assert functions(getattr(cython.float32, name)) == functions(getattr(interface, name))
+
+
+def test_a_kernel_row_tells_its_shape():
+    assert len({shape.kernel_width for shape in SHAPES}) == len(SHAPES)
+    assert all(shape.fields[5:7] == ["z1", "z2"] for shape in SHAPES if "z1" in shape.fields)

@@ -45,12 +45,21 @@ SCENE = """
         lambda: fastiou.encode_deltas(boxes, others),
         lambda: fastiou.clip(boxes[::2], width=9, height=9, fmt="xywh"),
     ]
+    SHAPED = {fmt: scenes.SHAPE_SCENES[fmt](len(boxes)) for fmt in ["xyxyxyxy", "kitti", "xyzxyz", "segment"]}
+    for fmt in SHAPED:
+        CALLS += [
+            lambda fmt=fmt: fastiou.pairwise(SHAPED[fmt], SHAPED[fmt][:70], "giou", fmt=fmt, workers=2),
+            lambda fmt=fmt: fastiou.overlapping_pairs(SHAPED[fmt], fmt=fmt),
+            lambda fmt=fmt: fastiou.nms(SHAPED[fmt], ranking, 0.9, fmt=fmt),
+            lambda fmt=fmt: fastiou.match_anchors(SHAPED[fmt], SHAPED[fmt][:20], kind="giou", fmt=fmt),
+            lambda fmt=fmt: fastiou.box_loss_and_grad(SHAPED[fmt], SHAPED[fmt][::-1], "giou", fmt=fmt),
+        ]
 """
 REWRITE = """
     import sys, time, warnings
     warnings.simplefilter("ignore")
     sys.setswitchinterval(1e-5)
-    arrays, done = [*head, strides, classes, ranking, mask, others, gt_index], threading.Event()
+    arrays, done = [*head, strides, classes, ranking, mask, others, gt_index, *SHAPED.values()], threading.Event()
 
     def rewrite():
         rng = np.random.default_rng(0)
@@ -100,6 +109,7 @@ def test_the_smallest_stacks_beside_a_busy_thread(python, dtype):
     program = f"""
     import os, sys
     boxes, others, gts = boxes.astype("{dtype}"), others.astype("{dtype}"), gts.astype("{dtype}")
+    SHAPED = {{fmt: rows.astype("{dtype}") for fmt, rows in SHAPED.items()}}
     expected, done, results = [call() for call in CALLS[:10]], threading.Event(), []
     for call in CALLS:
         call()

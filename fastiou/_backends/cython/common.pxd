@@ -66,4 +66,5 @@ cdef int share(UnitLoop loop, const void* job, Py_ssize_t scratch_size, int thre
 cdef ndarray group_starts(const int64_t* groups, Py_ssize_t count, Py_ssize_t group_count)
 cpdef object ranking(ndarray scores, object threshold)
 cpdef tuple dense_ids(ndarray classes)
+cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil
 cpdef ndarray spatial_order(ndarray boxes, ndarray groups=*, Py_ssize_t group_count=*)

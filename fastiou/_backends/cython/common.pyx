@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, exp2, log, pow
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 from numpy cimport ndarray
@@ -12,6 +12,8 @@ from fastiou._backends.cython.heap cimport *
 from fastiou._backends.cython.sizes cimport *
 
 import numpy as np
+
+from fastiou._formulas.shapes import SHAPES
 
 cnp.import_array()
 

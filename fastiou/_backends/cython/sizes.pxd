@@ -21,3 +21,5 @@ cdef enum:
     CORNERS = 4  # the width of an upright kernel row
     UPRIGHT_FIELDS = 6
     MOST_FIELDS = 16
+    Z1 = 5  # the fields that hold the hull's depth, for a shape in space
+    Z2 = 6

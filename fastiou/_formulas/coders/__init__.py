@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fastiou._formulas.coders import aligned, rotated
+from fastiou._formulas.coders import aligned, rotated, yawed
 from fastiou._formulas.primitives import Row
+from fastiou._formulas.shapes.cuboid import CUBOID
 from fastiou._formulas.shapes.description import Shape
 from fastiou._formulas.shapes.rotated import ROTATED
+from fastiou._formulas.shapes.segment import SEGMENT
 from fastiou._formulas.shapes.upright import UPRIGHT
+from fastiou._formulas.shapes.yawed import YAWED
 
 
 @dataclass(eq=False)
@@ -31,8 +34,10 @@ class Coder:
 
 
 CODERS = [
-    Coder("encode_deltas", UPRIGHT, aligned.encode_deltas, 4),
-    Coder("decode_deltas", UPRIGHT, aligned.decode_deltas, 5),
+    *[Coder("encode_deltas", shape, aligned.encode_deltas, shape.width) for shape in (UPRIGHT, CUBOID, SEGMENT)],
+    *[Coder("decode_deltas", shape, aligned.decode_deltas, shape.width + 1) for shape in (UPRIGHT, CUBOID, SEGMENT)],
+    Coder("encode_deltas", YAWED, yawed.encode_deltas, 7),
+    Coder("decode_deltas", YAWED, yawed.decode_deltas, 8),
     Coder("encode_distances", UPRIGHT, aligned.encode_distances, 2),
     Coder("decode_distances", UPRIGHT, aligned.decode_distances, 0),
     Coder("encode_deltas", ROTATED, rotated.encode_detectron2, 5, "detectron2"),

@@ -17,13 +17,15 @@ from fastiou._formulas.primitives import (
 )
 from fastiou._formulas.shapes import FORMATS, polygons
 from fastiou._formulas.shapes.angles import Angle
+from fastiou._formulas.shapes.cuboid import CUBOID
 from fastiou._formulas.shapes.description import Format
 from fastiou._formulas.shapes.polygons import Point, between, either
 from fastiou._formulas.shapes.quad import QUAD
 from fastiou._formulas.shapes.rotated import ROTATED, Pose, Rectangle
 from fastiou._formulas.shapes.upright import UPRIGHT
+from fastiou._formulas.shapes.yawed import YAWED, Prism
 
-FAMILIES = [(UPRIGHT, ROTATED, QUAD)]
+FAMILIES = [(UPRIGHT, ROTATED, QUAD), (CUBOID, YAWED)]
 """The shapes that convert into one another."""
 
 
@@ -77,16 +79,31 @@ def _from_rotated(row: Row, source: Any, destination: Any) -> Row:
     if destination.shape is QUAD:
         corners = box.corners_about(Point(box.offset_x, box.offset_y))
         return polygons.row_of([Point(box.x + corner.x, box.y + corner.y) for corner in corners])
-    across = box.half_width * abs(box.cos) + box.half_height * abs(box.sin)
-    down = box.half_width * abs(box.sin) + box.half_height * abs(box.cos)
-    hull, centred = (box.x + box.offset_x, box.y + box.offset_y, 2 * across, 2 * down), FORMATS["cxcywh"]
-    return hull if destination is centred else centred.converted(hull, destination)
+    return converted((box.x + box.offset_x, box.y + box.offset_y, *box.hull_size()), FORMATS["cxcywh"], destination)
 
 
-def _from_quad(row: Row, destination: Any) -> Row:
+def _from_quad(row: Row, source: Format, destination: Any) -> Row:
     if destination.shape is ROTATED:
         return destination.row_of(_smallest_rectangle(polygons.points_of(row), destination.in_degrees))
     return destination.from_plain((least(row[::2]), least(row[1::2]), greatest(row[::2]), greatest(row[1::2])))
+
+
+def _from_cuboid(row: Row, source: Format, destination: Format) -> Row:
+    return destination.from_plain((*converted(row, source, FORMATS["cxcyczwhd"]), zero_like(row[0])))
+
+
+def _from_yawed(row: Row, source: Format, destination: Format) -> Row:
+    (x, y, z, _, _, height, _), base = source.to_plain(row), Prism(*source.prepare(row)).footprint
+    return converted((x, y, z, *base.hull_size(), height), FORMATS["cxcyczwhd"], destination)
+
+
+_LEAVING = {
+    "upright": _from_upright,
+    "rotated": _from_rotated,
+    "quad": _from_quad,
+    "cuboid": _from_cuboid,
+    "yawed": _from_yawed,
+}
 
 
 def converted(row: Row, source: Format, destination: Format) -> Row:
@@ -94,6 +111,4 @@ def converted(row: Row, source: Format, destination: Format) -> Row:
         return row
     if source.shape is destination.shape:
         return source.converted(row, destination)
-    if source.shape is UPRIGHT:
-        return _from_upright(row, source, destination)
-    return _from_rotated(row, source, destination) if source.shape is ROTATED else _from_quad(row, destination)
+    return _LEAVING[source.shape.name](row, source, destination)

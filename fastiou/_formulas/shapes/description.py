@@ -12,8 +12,9 @@ from fastiou._formulas.primitives import Row, as_float32, flag, greatest, least,
 class Geometry(Protocol):
     """One box, with the terms that need not be computed for each pair.
 
-    It is a dataclass of numbers. The first five are its upright hull (x1, y1, x2, y2) and its area, which is all
-    that the search, suppression and matching kernels read.
+    It is a dataclass of numbers. The first five are its upright hull (x1, y1, x2, y2) and its area, which is a
+    length or a volume for some shapes. A shape in space has its hull's z1 and z2 next. These are all that the
+    search, suppression and matching kernels read.
     """
 
     area: real
@@ -45,6 +46,7 @@ class Shape:
     width: int
     """Of a row in the shape's first format."""
     kernel_width: int
+    """Different for each shape, so that a kernel can tell the shape from its rows."""
     geometry: Callable[[Row], Any]
     """The `Geometry` of a kernel row, which is what `Format.prepare` gives."""
     stored: type[Any]
@@ -59,6 +61,7 @@ class Shape:
         return [field.name for field in dataclasses.fields(self.stored)]
 
 
+VOLUME_LIMITS = (1e12, 1e100)
 ANGLE_FIELDS = ("angle", "yaw", "rotation_y")
 
 

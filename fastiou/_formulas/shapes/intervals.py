@@ -1,13 +1,15 @@
-"""One axis of an axis-aligned box, and the formats of boxes that are an interval on each axis.
+"""One axis of an axis-aligned box, and the geometry and formats of boxes that are an interval on each axis.
 
+Keep the order of operations: matchers compare values with `==`, and upright IoU equals torchvision's bit for bit.
 In a vector loop `b` comes from memory, and naming it first in `smaller` and `larger` saves x86 a load.
 """
 
 import functools
 import operator
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
-from fastiou._formulas.primitives import Row, as_float32, flag, larger, raised_to, real, smaller, where
+from fastiou._formulas.primitives import Row, as_float32, flag, larger, least, raised_to, ratio, real, smaller, where
 from fastiou._formulas.shapes.description import Format, Inverted, Shape
 
 
@@ -29,6 +31,49 @@ def joint_length(a: Interval, b: Interval) -> real:
 def doubled_offset(a: Interval, b: Interval) -> real:
     """Twice the offset of the centres. Subtracting first keeps it accurate far from the origin."""
     return (a.low - b.low) + (a.high - b.high)
+
+
+def product(factors: Sequence[real]) -> real:
+    result = factors[0]
+    for factor in factors[1:]:
+        result = result * factor
+    return result
+
+
+def sum_of_squares(numbers: Sequence[real]) -> real:
+    total = numbers[0] * numbers[0]
+    for number in numbers[1:]:
+        total = total + number * number
+    return total
+
+
+class AlignedGeometry:
+    """The `Geometry` of a segment, an upright box or a cuboid, given its sides."""
+
+    solid = False
+
+    @property
+    def sides(self) -> list[Interval]:
+        raise NotImplementedError
+
+    def _by_axis(self, function: Callable[[Interval, Interval], real], other: Self) -> list[real]:
+        return [function(own, theirs) for own, theirs in zip(self.sides, other.sides, strict=True)]
+
+    def intersection(self, other: Self) -> real:
+        return product(self._by_axis(shared_length, other))
+
+    def hull_sides(self, other: Self) -> list[real]:
+        return self._by_axis(joint_length, other)
+
+    def doubled_offsets(self, other: Self) -> list[real]:
+        return self._by_axis(doubled_offset, other)
+
+    def hull_area(self, other: Self) -> real:
+        return product(self.hull_sides(other))
+
+    def centre_penalty(self, other: Self) -> real:
+        distance, diagonal = sum_of_squares(self.doubled_offsets(other)), sum_of_squares(self.hull_sides(other))
+        return ratio(distance * 0.25, diagonal, self.solid or other.solid)
 
 
 def in_order(side: Interval) -> Interval:
@@ -69,10 +114,20 @@ class AlignedFormat(Format):
             side = Interval(first, raised_to(high, first) if inverted is Inverted.CLAMP else high)
         return in_order(side) if inverted is Inverted.ORDER else side
 
+    def _sizes(self, row: Row) -> Sequence[real]:
+        """As they were given, if the format has them."""
+        return row[self.width // 2 :] if self.sizes else [high - low for low, high in sides_of(self.to_plain(row))]
+
     def _numbers(self, side: Interval) -> Interval:
         if self.sizes:
             return Interval(0.5 * (side.low + side.high) if self.centred else side.low, side.high - side.low)
         return Interval(side.low, side.high - 1) if self.inclusive else side
+
+    def is_inverted(self, row: Row) -> flag:
+        return least(self._sizes(row)) < 0
+
+    def repaired(self, row: Row, inverted: Inverted) -> Row:
+        return super().repaired(row, inverted) if self.sizes else self.from_plain(self.to_plain(row, inverted))
 
     def to_plain(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
         sides = [self._side(first, second, inverted) for first, second in sides_of(row)]
@@ -92,9 +147,4 @@ class AlignedFormat(Format):
         return functools.reduce(operator.or_, map(_is_distorted, exact, rounded))
 
     def area(self, row: Row) -> real:
-        """The product of the sizes, as they were given if the format has them."""
-        sizes = row[self.width // 2 :] if self.sizes else [high - low for low, high in sides_of(self.to_plain(row))]
-        total = raised_to(sizes[0], 0)
-        for size in sizes[1:]:
-            total = total * raised_to(size, 0)
-        return total
+        return product([raised_to(size, 0) for size in self._sizes(row)])

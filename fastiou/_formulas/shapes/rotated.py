@@ -77,6 +77,11 @@ class Rectangle:
         """Its own four and then the other's, about its own centre."""
         return self.corners_about(Point(0, 0)) + other.corners_about(self.to_centre_of(other))
 
+    def hull_size(self) -> Point:
+        """Of the upright box around it, not rounded outwards."""
+        width, height = 2 * self.half_width, 2 * self.half_height
+        return Point(width * abs(self.cos) + height * abs(self.sin), width * abs(self.sin) + height * abs(self.cos))
+
     def depth_of(self, point: Point) -> real:
         """How far inside a point lies."""
         local = self.in_own_frame(Point((point.x - self.x) - self.offset_x, (point.y - self.y) - self.offset_y))
@@ -89,9 +94,12 @@ class Rectangle:
         same = polygons.are_equal(self.placement, other.placement)
         return where(same, 0.5 * (self.area + other.area), polygons.convex_hull_area(self.corners_with(other)))
 
+    def squared_spans(self, other: "Rectangle") -> tuple[real, real]:
+        """Between the centres, and between the farthest of the eight corners."""
+        return polygons.squared_length(self.to_centre_of(other)), polygons.squared_diameter(self.corners_with(other))
+
     def centre_penalty(self, other: "Rectangle") -> real:
-        distance = polygons.squared_length(self.to_centre_of(other))
-        return polygons.centre_penalty(distance, polygons.squared_diameter(self.corners_with(other)))
+        return polygons.centre_penalty(*self.squared_spans(other))
 
 
 def rectangle_row(origin: Point, offset: Point, width: real, height: real, cos: real, sin: real) -> Row:

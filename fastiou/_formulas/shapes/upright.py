@@ -1,41 +1,25 @@
-"""Axis-aligned boxes in the plane.
-
-Keep the order of operations: matchers compare values with `==`, and IoU equals torchvision's bit for bit.
-"""
+"""Axis-aligned boxes in the plane."""
 
 from dataclasses import dataclass
 
 from fastiou._formulas.elementary import aspect_angle
-from fastiou._formulas.primitives import Row, ratio, real, where
+from fastiou._formulas.primitives import Row, real, where
 from fastiou._formulas.shapes.description import Inverted, Shape
-from fastiou._formulas.shapes.intervals import (
-    AlignedFormat,
-    Interval,
-    corners_of,
-    doubled_offset,
-    joint_length,
-    shared_length,
-    sides_of,
-)
+from fastiou._formulas.shapes.intervals import AlignedFormat, AlignedGeometry, Interval, corners_of, sides_of
 
 
 @dataclass(eq=False)
-class Box:
+class Box(AlignedGeometry):
     x1: real
     y1: real
     x2: real
     y2: real
     area: real
     stored_aspect: real = None  # kernels compute it once a box, and only for a measure that reads it
-    solid = False
 
     @property
-    def across(self) -> Interval:
-        return Interval(self.x1, self.x2)
-
-    @property
-    def down(self) -> Interval:
-        return Interval(self.y1, self.y2)
+    def sides(self) -> list[Interval]:
+        return [Interval(self.x1, self.x2), Interval(self.y1, self.y2)]
 
     @property
     def width(self) -> real:
@@ -49,23 +33,6 @@ class Box:
     def aspect(self) -> real:
         """atan2(width, height)."""
         return aspect_angle(self.width, self.height) if self.stored_aspect is None else self.stored_aspect
-
-    def intersection(self, other: "Box") -> real:
-        return shared_length(self.across, other.across) * shared_length(self.down, other.down)
-
-    def hull_sides(self, other: "Box") -> tuple[real, real]:
-        return joint_length(self.across, other.across), joint_length(self.down, other.down)
-
-    def doubled_offsets(self, other: "Box") -> tuple[real, real]:
-        return doubled_offset(self.across, other.across), doubled_offset(self.down, other.down)
-
-    def hull_area(self, other: "Box") -> real:
-        width, height = self.hull_sides(other)
-        return width * height
-
-    def centre_penalty(self, other: "Box") -> real:
-        (dx, dy), (width, height) = self.doubled_offsets(other), self.hull_sides(other)
-        return ratio((dx * dx + dy * dy) * 0.25, width * width + height * height, self.solid or other.solid)
 
 
 def box_of(corners: Row) -> Box:

@@ -66,9 +66,9 @@ cdef class SimOTA(Scene):
         cdef uint8_t* pooled = flags(result)
         for index in range(self.gt_count):
             gt = hull_of_row(self.gts, index)
-            for hit in range(self.points.touching(gt, 0)):
+            for hit in range(self.points.touching(gt, any_depth(), 0)):
                 pooled[self.points.found[hit]] = True
-            for hit in range(self.points.touching(self.widest_region(gt), 0)):
+            for hit in range(self.points.touching(self.widest_region(gt), any_depth(), 0)):
                 pooled[self.points.found[hit]] |= self.is_central(gt, self.points.found[hit])
             allow_interrupt(&self.points.steps, self.point_count)
         for point in range(self.point_count):
@@ -90,7 +90,7 @@ cdef class SimOTA(Scene):
         shortlist.reset(<Py_ssize_t><real>total if total < topk else topk)
 
         # First the points without the penalty, then those that overlap, and the rest only if they could enter.
-        for hit in range(self.points.touching(self.widest_region(hull_at(gt, 0)), 0)):
+        for hit in range(self.points.touching(self.widest_region(hull_at(gt, 0)), any_depth(), 0)):
             point = self.points.found[hit]
             if self.usable[point] and self.penalty(hull_at(gt, 0), point) == 0:
                 self.offer(index, point, shortlist)

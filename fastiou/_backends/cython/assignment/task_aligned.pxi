@@ -26,7 +26,7 @@ cdef class TaskAligned(Scene):
         cdef real least_overlap = 0
         cdef Py_ssize_t first
         best.reset(topk)
-        for leaf in range(self.points.find_leaves(hull_of_row(self.regions, index), 0, self.point_count)):
+        for leaf in range(self.points.find_leaves(hull_of_row(self.regions, index), any_depth(), 0, self.point_count)):
             first = self.points.leaves[leaf] * LEAF
             measure_row(&self.measure, gt, columns_from(self.predictions.tree.boxes, first), LEAF, row)
             if least_overlap > 0 and not any_above(row, LEAF, least_overlap):

@@ -24,6 +24,15 @@ cdef inline Hull reach_of(const Criterion* criterion, Hull hull) noexcept nogil:
     return Hull(hull.x1 - across, hull.y1 - down, hull.x2 + across, hull.y2 + down)
 
 
+cdef inline Depth depth_reached(const Criterion* criterion, bint is_deep, Columns boxes, Py_ssize_t i) noexcept nogil:
+    """`reach_of` along z."""
+    if not is_deep:
+        return any_depth()
+    cdef Depth depth = depth_of(boxes, i, 1)
+    cdef real extra = widening(criterion, depth.z1, depth.z2) if criterion.margin != 0 or criterion.growth != 0 else 0
+    return Depth(depth.z1 - extra, depth.z2 + extra)
+
+
 cdef inline bint any_above(const real* values, Py_ssize_t count, real threshold) noexcept nogil:
     cdef wide_flag found = 0
     for i in range(count):

@@ -4,6 +4,10 @@
 ctypedef struct Hull:
     real x1, y1, x2, y2
 
+# Apart from the hull, so that flat shapes pay nothing for it.
+ctypedef struct Depth:
+    real z1, z2
+
 
 cdef inline Hull everywhere() noexcept nogil:
     return Hull(-INFINITY, -INFINITY, INFINITY, INFINITY)
@@ -52,6 +56,25 @@ cdef inline bint meet(Hull a, Hull b) noexcept nogil:
 
 cdef inline bint touches(Columns boxes, Py_ssize_t i, Hull hull) noexcept nogil:
     return meet(hull_at(boxes, i), hull)
+
+
+cdef inline Depth any_depth() noexcept nogil:
+    return Depth(-INFINITY, INFINITY)
+
+
+cdef inline Depth depth_of(Columns boxes, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Depth depth = Depth(INFINITY, -INFINITY)
+    for i in range(first, first + count):
+        depth = Depth(smaller(depth.z1, column_of(boxes, Z1)[i]), larger(depth.z2, column_of(boxes, Z2)[i]))
+    return depth
+
+
+cdef inline void put_depth(Columns hulls, Py_ssize_t i, Depth depth) noexcept nogil:
+    column_of(hulls, Z1)[i], column_of(hulls, Z2)[i] = depth.z1, depth.z2
+
+
+cdef inline bint touches_depth(Columns boxes, Py_ssize_t i, Depth depth) noexcept nogil:
+    return (column_of(boxes, Z1)[i] < depth.z2) & (depth.z1 < column_of(boxes, Z2)[i])
 
 
 cdef inline bint inside(Hull box, real x, real y, real margin) noexcept nogil:

@@ -100,6 +100,8 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
     cdef bint skips = job.measure.zero_when_apart  # a box that misses the hull then never beats the opening
     cdef real opening = 0 if skips else -INFINITY
     cdef Hull hull = everywhere()
+    cdef bint skips_in_depth = skips and job.tree != NULL and job.tree.is_deep
+    cdef Depth depth = any_depth()
     cdef Columns unpacked = Columns(<real*>scratch, BLOCK)
     cdef real* vacant = column_of(unpacked, field_count(job.others.width))
     cdef Py_ssize_t waiting, first, size
@@ -115,12 +117,15 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
             lanes.boxes, lanes.width = columns_from(job.tree.boxes, first), block_width(job.tree, block)
             if skips:
                 hull = hull_at(job.tree.hulls[1], block)
+            if skips_in_depth:
+                depth = depth_of(job.tree.hulls[1], block, 1)
         lanes.block, waiting = block, 0
         for lane in range(BLOCK):
             lanes.best[lane], lanes.which[lane] = opening, skips - 1
         for other in range(job.other_count):
             ids[waiting] = <wide_flag>other
-            waiting += meet(hull_of_row(job.others, other), hull)
+            partner = Columns(<real*>rows_from(job.others, other).data, 1)
+            waiting += touches(partner, 0, hull) & (not skips_in_depth or touches_depth(partner, 0, depth))
             if waiting == BATCH:
                 fold_batch(job, &lanes, ids, BATCH, vacant)
                 waiting = 0

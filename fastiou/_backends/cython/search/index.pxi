@@ -9,6 +9,7 @@ cdef enum:
 
 ctypedef struct Tree:
     Py_ssize_t count, fields
+    bint is_deep  # the hulls then have the columns Z1 and Z2 too
     const int64_t* items  # the caller's index of the box at each position, or NULL if they are the same
     Columns boxes
     Columns hulls[MAX_LEVELS]  # level 0 is the leaves
@@ -40,7 +41,8 @@ cdef class Index:
         cdef Py_ssize_t padded = padded_to(self.tree.count, LEAF)
         cdef Py_ssize_t pitch = padded + LEAF  # keeps columns from lying a power of two apart
         cdef Py_ssize_t nodes = padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS
-        self.storage = new_array(CACHE_LINE + self.tree.fields * pitch + CORNERS * nodes, REAL)
+        self.tree.is_deep = has_depth(rows.width)
+        self.storage = new_array(CACHE_LINE + self.tree.fields * pitch + self.hull_fields() * nodes, REAL)
         self.tree.boxes = Columns(<real*>on_cache_line(reals(self.storage)), pitch)
         if self.tree.count > 0:
             with nogil:
@@ -49,18 +51,25 @@ cdef class Index:
         for position in range(0 if areas is None else self.tree.count):
             column_of(self.tree.boxes, AREA)[position] = reals(areas)[item_at(&self.tree, position)]
 
+    cdef inline Py_ssize_t hull_fields(self) noexcept nogil:
+        return <Py_ssize_t>Z2 + 1 if self.tree.is_deep else <Py_ssize_t>CORNERS
+
     cdef void build_hulls(self, real* vacant, Py_ssize_t nodes) noexcept nogil:
-        cdef Columns hulls
+        cdef Columns hulls, children = self.tree.boxes
+        cdef Py_ssize_t fan = LEAF
         for level in range(MAX_LEVELS):
             hulls = self.tree.hulls[level] = Columns(vacant, padded_to(nodes, FAN))
-            vacant += CORNERS * hulls.pitch
+            vacant += self.hull_fields() * hulls.pitch
             for node in range(nodes):
                 if level == 0:
-                    put_hull(hulls, node, hull_of(self.tree.boxes, node * LEAF, LEAF))
+                    put_hull(hulls, node, hull_of(children, node * LEAF, LEAF))
                 else:
-                    put_hull(hulls, node, hull_of(self.tree.hulls[level - 1], node * FAN, FAN))
+                    put_hull(hulls, node, hull_of(children, node * FAN, FAN))
             for node in range(nodes, hulls.pitch):
                 put_hull(hulls, node, Hull(INFINITY, INFINITY, -INFINITY, -INFINITY))
+            for node in range(hulls.pitch if self.tree.is_deep else 0):
+                put_depth(hulls, node, depth_of(children, node * fan, fan if node < nodes else 0))
+            children, fan = hulls, FAN
             if nodes <= FAN and level > 0:  # level 1, the blocks, always exists
                 return
             nodes = hulls.pitch // FAN
@@ -88,4 +97,7 @@ cdef class Index:
         for block in range(steps_of(self.tree.count, BLOCK)):
             hull = hull_at(self.tree.hulls[1], block)
             total += (hull.x2 - hull.x1) + (hull.y2 - hull.y1)
+            if self.tree.is_deep:
+                depth = depth_of(self.tree.hulls[1], block, 1)
+                total += depth.z2 - depth.z1
         return total / max(1, steps_of(self.tree.count, BLOCK))

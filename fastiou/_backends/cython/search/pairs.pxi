@@ -65,7 +65,8 @@ def find_pairs(int64_t capacity, int64_t most, /, *, Kind kind, Index boxes, Ind
     with nogil:
         for leaf in range(steps_of(boxes.tree.count, LEAF)):
             reach = reach_of(&criterion, hull_at(boxes.tree.hulls[0], leaf))
-            hits = search.touching(reach, leaf * LEAF if join == ONCE else 0)
+            depth = depth_reached(&criterion, boxes.tree.is_deep, boxes.tree.hulls[0], leaf)
+            hits = search.touching(reach, depth, leaf * LEAF if join == ONCE else 0)
             for part in range(steps_of(hits, MASK_ROWS)):
                 join_leaf(&criterion, &boxes.tree, leaf, &others.tree, search.found + part * MASK_ROWS,
                           min(MASK_ROWS, hits - part * MASK_ROWS), join, &pairs, scratch)

@@ -25,7 +25,7 @@ cdef class Search:
         self.spare, self.found = self.leaves + nodes, self.leaves + 2 * nodes
         self.values = reals(self.value_storage)
 
-    cdef Py_ssize_t find_leaves(self, Hull box, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+    cdef Py_ssize_t find_leaves(self, Hull box, Depth depth, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         """List the leaves that hold positions in [low, high) and touch the box, a level at a time."""
         if low >= high:
             return 0
@@ -43,6 +43,9 @@ cdef class Search:
                 child = above[parent] * FAN
                 for lane in range(FAN):
                     touched[lane] = touches(hulls, child + lane, box)
+                if self.tree.is_deep:
+                    for lane in range(FAN):
+                        touched[lane] &= touches_depth(hulls, child + lane, depth)
                 for lane in range(FAN):
                     below[count] = child + lane
                     count += touched[lane]
@@ -59,16 +62,19 @@ cdef class Search:
             self.leaves, self.spare = below, above
         return count
 
-    cdef Py_ssize_t touching(self, Hull box, Py_ssize_t low) noexcept nogil:
+    cdef Py_ssize_t touching(self, Hull box, Depth depth, Py_ssize_t low) noexcept nogil:
         """Find the boxes that touch a box, from position `low`, the start of a leaf."""
         cdef Py_ssize_t count = 0, first
         cdef Columns boxes = self.tree.boxes
         cdef int64_t* found = self.found
         cdef wide_flag touched[LEAF]
-        for leaf in range(self.find_leaves(box, low, self.tree.count)):
+        for leaf in range(self.find_leaves(box, depth, low, self.tree.count)):
             first = self.leaves[leaf] * LEAF
             for lane in range(LEAF):
                 touched[lane] = touches(boxes, first + lane, box)
+            if self.tree.is_deep:
+                for lane in range(LEAF):
+                    touched[lane] &= touches_depth(boxes, first + lane, depth)
             for lane in range(min(LEAF, self.tree.count - first)):
                 found[count] = first + lane
                 count += touched[lane]
@@ -78,7 +84,8 @@ cdef class Search:
                           Py_ssize_t high) except -1 nogil:
         """Find the positions in [low, high) whose boxes pass the criterion with `box`, and their values."""
         cdef Py_ssize_t count = 0, leaf = 0, run
-        cdef Py_ssize_t leaves = self.find_leaves(reach_of(criterion, hull_at(box, 0)), low, high)
+        cdef Depth depth = depth_reached(criterion, self.tree.is_deep, box, 0)
+        cdef Py_ssize_t leaves = self.find_leaves(reach_of(criterion, hull_at(box, 0)), depth, low, high)
         while leaf < leaves:
             run = 1
             while run < FAN and leaf + run < leaves and self.leaves[leaf + run] == self.leaves[leaf] + run:
