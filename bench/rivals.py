@@ -110,7 +110,7 @@ def rivals_for(kind):
 
 def in_degrees(rotated):
     """As powerboxes takes rotated boxes."""
-    return np.column_stack([rotated[:, :4], np.degrees(rotated[:, 4].astype(float))])
+    return np.ascontiguousarray(np.column_stack([rotated[:, :4], np.degrees(rotated[:, 4].astype(float))]))
 
 
 def convex_hull_giou(a, b, heights=None):

@@ -7,6 +7,7 @@ import numpy as np
 import fastiou
 import peers
 import scenes
+from fastiou._drivers import torch_drivers
 from race import OURS, Case, race
 from report import HEADLINE
 from rivals import FOUR_KINDS, rivals_for
@@ -44,6 +45,29 @@ test_other_shapes = race(
         for label, name, n, m in [("COCO", "coco_val2014", 839, 839), ("MOT20", "mot20_01", 64, 29)]
     ]
     + [matrix("Other matrices", "anchor grid 201,600 × 40", anchors_and_gts, "iou", 1)]
+)
+
+
+def formula_on_torch(kind, a, b):
+    """The project's own formula as torch operations, since no library has these measures as matrices."""
+    torch, (a, b) = peers.need("torch"), map(peers.tensor, (a, b))
+    return partial(torch.no_grad()(torch_drivers().pairwise), a, b, kind, "xyxy", "raise", "A", None, "auto", None)
+
+
+test_newer_measures = race(
+    Case(
+        "EIoU, SIoU and NWD",
+        f"{kind} 1,000 × 1,000, against {name}",
+        partial(two_sets, 1000, 1000),
+        {OURS: lambda a, b, kind=kind: partial(fastiou.pairwise, a, b, kind), name: rival},
+        torch_threads=None,
+        **goal,
+    )
+    for kind in ("eiou", "siou", scenes.NWD)
+    for name, rival, goal in [
+        ("the formula on torch", partial(formula_on_torch, kind), {"target": 10}),
+        ("fastiou's ciou", lambda a, b: partial(fastiou.pairwise, a, b, "ciou"), {"allowance": 2, "tolerance": None}),
+    ]
 )
 
 

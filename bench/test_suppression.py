@@ -132,6 +132,25 @@ SOFT = {
 }
 
 
+def dense_matrix_nms(boxes, scores):
+    torch, ops = peers.need("torch"), peers.need("torchvision.ops")
+    boxes, scores = peers.tensor(boxes), peers.tensor(scores)
+
+    def call():
+        ranked, order = scores.sort(descending=True)
+        squares = ops.box_iou(boxes[order], boxes[order]).triu(1) ** 2
+        decayed = ranked * torch.exp(-2 * (squares - squares.amax(0)[:, None]).amax(0))
+        return decayed[decayed > 0.001].sort(descending=True).values
+
+    return call
+
+
+MATRIX_NMS = {
+    OURS: lambda *scene: (partial(fastiou.soft_nms, *scene, method="matrix"), lambda r: r.scores),
+    "torchvision's matrix": dense_matrix_nms,
+}
+
+
 def models(count):
     boxes, scores = scenes.detections(count, per_object=3, dtype=float)
     boxes = (boxes - boxes.min()) / np.ptp(boxes)
@@ -174,6 +193,7 @@ test_family = race(
             Case(TABLE, f"`soft_nms` {n:,}", partial(whole_pixels, n), SOFT, target)
             for n, target in [(100, 1), (1000, 5), (10_000, 5)]
         ],
+        *[Case(TABLE, f"Matrix NMS {n:,}", partial(scenes.detections, n), MATRIX_NMS, 1) for n in (100, 3000)],
         *[
             Case(TABLE, f"`fuse_boxes` {n:,}", partial(models, n), FUSION, target)
             for n, target in [(30, 1), (300, 20), (3000, 20)]

@@ -58,7 +58,8 @@ def encode_deltas(
     """R-CNN's deltas, `weights` × (Δx / anchor width, Δy / anchor height, ln width ratio, ln height ratio).
 
     The weights are 1 by default, and mmdet's `stds` are 1 / `weights`.
-    A size ratio is floored at 1e-18, so boxes without area stay finite.
+    A size ratio is floored at 1e-18, so boxes without area stay finite. Cuboids and segments have the same two terms
+    for each of their axes. Yawed boxes have OpenPCDet's seven, in the lidar's frame.
 
     Args:
         rule: Rotated boxes need `detectron2` or `mmrotate`. The fifth delta, Δθ, then has that library's sign and

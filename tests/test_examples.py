@@ -49,6 +49,8 @@ def test_docstrings(name):
     [
         ("draw_anchors", [], r"unmatched gts: \[2\]"),
         ("draw_nms", [], r"NMS: 3 .*0.85 0.68]\nDIoU-NMS: 3 .*0.9  0.85]\nSoft-NMS: 3 .*0.85 0.52]"),
+        ("draw_angles", [], r"cxcywh_deg_ccw 100, 50, 60, 24, -30"),
+        ("aerial_tiles", [], r"51 lorries\n.*\nNMS on the outlines: 51\nNMS on upright hulls: [12]\d"),
         ("iou_against_giou", [], r"5\d% of the pairs"),
         ("regression_simulation", ["--points", 20], r"DIoU: 3\.\d+ -> 0\.\d+"),
     ],
@@ -85,6 +87,18 @@ def test_tracker_follows_the_people_of_mot20():
             last_id[person] = track
     assert switches <= 5
     assert tracker.count <= len(last_id) + 5
+
+
+@pytest.mark.slow
+def test_kitti_tracker_follows_the_labelled_cars(python, tmp_path):
+    peers.need("matplotlib")
+    data = scenes.real("kitti_3d")
+    sequence, frame = (np.repeat(data[name], np.diff(data["gt_offsets"])) for name in ("sequence", "frame"))
+    rows = np.flatnonzero((sequence == 6) & (data["gt_class"] == 2))
+    lines = [f"{frame[i]} -1 Car 0 0 0 0 0 0 0 {' '.join(map(str, data['gt_boxes3d'][i]))}\n" for i in rows]
+    (tmp_path / "labels.txt").write_text("".join(lines))
+    printed = python(EXAMPLES / "kitti_tracker.py", "labels.txt", "out.png", MPLBACKEND="agg")
+    assert printed == f"{len(set(data['gt_track_id'][rows]))} tracks from {len(rows)} boxes\n"
 
 
 def test_retinanet_trains_the_same_on_our_matcher(torch):

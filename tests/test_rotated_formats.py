@@ -159,3 +159,16 @@ def test_ultralytics_distances():
     capped = fastiou.encode_distances(A, B[:, :2], max_distance=14.99, fmt=RAD)
     assert_array_equal(capped[:, 4], A[:, 4])
     assert_allclose(capped[:, :4], tal.rbox2dist(boxes[:, :4], points, boxes[:, 4:], reg_max=15), atol=1e-12)
+
+
+@pytest.mark.parametrize("sides", [(4, 30), (24, 200)])
+def test_ultralytics_assigner(sides):
+    points, boxes, scores, gts, labels = scenes.head_predictions(25, side=320, classes=5, sides=sides)
+    boxes, gts = (fastiou.convert(rows, "xyxy", RAD) for rows in (boxes, gts))
+    rng = np.random.default_rng(0)
+    boxes[:, 4], gts[:, 4] = rng.normal(0, 0.5, len(boxes)), rng.uniform(-1, 1, len(gts))
+    *_, targets, _, owners = peers.task_aligned(points.xy, boxes, scores, gts, labels, "RotatedTaskAlignedAssigner")()
+    match, taught = fastiou.match_task_aligned(points, boxes, scores, gts, labels, fmt=RAD), targets[0].amax(1) > 1e-6
+    assert taught.sum() > 50
+    assert_allclose(match.class_targets, targets[0], atol=1e-4)
+    assert_array_equal(match.gt_index[taught], owners[0][taught])

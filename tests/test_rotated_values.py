@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastiou
 import peers
+import reference
 import scenes
 from scenes import ROTATED_FORMATS, SHAPE_KINDS
 
@@ -218,3 +219,17 @@ def test_an_angle_of_zero_gives_the_upright_value(kind, fmt):
     values = fastiou.pairwise(turned, turned, kind, fmt=fmt)
     assert_allclose(values, expected, atol=2e-6)
     assert_array_equal(values == 0, expected == 0)
+
+
+@pytest.mark.slow
+def test_nms_and_giou_on_dota_detections():
+    for quads, scores in scenes.images("dota_quads", "det_", "score", first="quads"):
+        boxes = fastiou.convert(quads, QUAD, RAD)
+        hulls, matrix = fastiou.convert(boxes, RAD, "xyxy"), np.zeros((len(boxes),) * 2)
+        rows, cols = np.nonzero(np.triu(reference.pairwise(hulls, hulls) > 0, 1))
+        matrix[rows, cols] = matrix[cols, rows] = exact.paired(boxes[rows], boxes[cols], "iou", RAD)
+        keep = reference.nms_groups(matrix, scores, 0.3, np.zeros(len(boxes)))[0]
+        assert fastiou.nms(boxes, scores, 0.3, fmt=RAD).tolist() == keep
+        rows, cols = rows[::20], cols[::20]
+        giou = fastiou.pairwise(boxes, boxes, "giou", fmt=RAD)[rows, cols]
+        assert_allclose(giou, exact.paired(boxes[rows], boxes[cols], "giou", RAD), atol=1e-5)
