@@ -10,11 +10,15 @@ from fastiou._backends import cython as _cython  # noqa: F401  (first, for its a
 # isort: split
 from fastiou._runtime import imports as _imports
 from fastiou._runtime.machine import TooLargeError
+from fastiou.anchor_fit import AnchorReport, SizeBand, anchor_report, fit_shapes
 from fastiou.anchors import Anchors
-from fastiou.assign.adaptive import SoftMatch, match_atss, match_simota, match_task_aligned
+from fastiou.assign.atss import match_atss
 from fastiou.assign.match import BACKGROUND, IGNORED, Match
+from fastiou.assign.sampling import Sample, sample_anchors
 from fastiou.assign.shapes import ShapeMatch, match_shapes
-from fastiou.assign.targets import Sample, Targets, assign_targets, sample_anchors
+from fastiou.assign.simota import match_simota
+from fastiou.assign.targets import Targets, assign_targets
+from fastiou.assign.task_aligned import SoftMatch, match_task_aligned
 from fastiou.assign.thresholds import match_anchors
 from fastiou.boxes import area, clip, convert
 from fastiou.coders import decode_deltas, decode_distances, encode_deltas, encode_distances
@@ -22,6 +26,7 @@ from fastiou.config import show_config
 from fastiou.grids import Points, grid_anchors, grid_points
 from fastiou.losses import LossAndGrad, box_loss, box_loss_and_grad, smooth_l1_loss
 from fastiou.matching.evaluation import DetectionMatch, match_detections
+from fastiou.matching.precision import Evaluation, average_precision
 from fastiou.matching.queries import match_queries
 from fastiou.matching.tracks import Matches, match_boxes
 from fastiou.overlap import NWD, BestMatch, Pairs, best_match, overlapping_pairs, paired, pairwise
@@ -37,10 +42,12 @@ __all__ = [
     "BACKGROUND",
     "IGNORED",
     "NWD",
+    "AnchorReport",
     "Anchors",
     "BestMatch",
     "DetectionMatch",
     "Detections",
+    "Evaluation",
     "Groups",
     "LossAndGrad",
     "Match",
@@ -50,11 +57,14 @@ __all__ = [
     "Rescored",
     "Sample",
     "ShapeMatch",
+    "SizeBand",
     "SoftMatch",
     "Targets",
     "TooLargeError",
+    "anchor_report",
     "area",
     "assign_targets",
+    "average_precision",
     "best_match",
     "box_loss",
     "box_loss_and_grad",
@@ -64,6 +74,7 @@ __all__ = [
     "decode_distances",
     "encode_deltas",
     "encode_distances",
+    "fit_shapes",
     "fuse_boxes",
     "grid_anchors",
     "grid_points",

@@ -3,9 +3,8 @@
 from numpy import ndarray
 
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import number, read_format, require_shape
+from fastiou._arguments.options import number, read_format, require_related, require_shape
 from fastiou._drivers import rowwise, torch_drivers
-from fastiou._formulas.shapes.conversions import are_related
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
@@ -22,10 +21,7 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     array([[10., 20., 40., 60.]])
     """
     source, destination = read_format("src", src), read_format("dst", dst)
-    if source.shape is not destination.shape and not are_related(source, destination):
-        raise ValueError(
-            f"src={source.name!r} is {source.shape.name}, which does not convert to dst={destination.name!r}"
-        )
+    require_related("src", source, "dst", destination)
     if type(boxes) is not ndarray and torch_state.needs_torch(boxes):
         return torch_drivers().convert(boxes, src, destination)
     return rowwise.convert(boxes, src, destination)

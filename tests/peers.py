@@ -124,3 +124,22 @@ def coco_evaluator(boxes, scores, classes, gts, gt_classes, crowd, area_range=(0
     evaluator.params.maxDets = [most]
     evaluator.evaluate()
     return evaluator
+
+
+def coco_labels(data):
+    """The JSON of COCO's labels, from the flat arguments of `average_precision` in `xywh`."""
+    names = {"image_id": "gt_images", "category_id": "gt_classes", "bbox": "gt_boxes", "area": "gt_areas"}
+    rows = zip(*[data[name].tolist() for name in names.values()], data["gt_crowd"].tolist(), strict=True)
+    return {
+        "info": {},
+        "images": [{"id": int(i), "width": 640, "height": 480} for i in np.union1d(data["images"], data["gt_images"])],
+        "categories": [{"id": int(i), "name": str(i)} for i in np.union1d(data["classes"], data["gt_classes"])],
+        "annotations": [
+            {"id": i, **dict(zip(names, row, strict=True)), "iscrowd": int(crowd)}
+            for i, (*row, crowd) in enumerate(rows, 1)
+        ],
+    }
+
+
+def coco_results(data):
+    return np.column_stack([data["images"], data["boxes"], data["scores"], data["classes"]])

@@ -175,3 +175,30 @@ def images(name, prefix, *fields, first="boxes"):
         tuple(data[prefix + field][start:stop] for field in (first, *fields))
         for start, stop in itertools.pairwise(data[prefix + "offsets"])
     ]
+
+
+def data_set(image_count, seed=0, per_image=100, class_count=80, ties=False):
+    """The flat arguments of `average_precision`, in `xywh`. About a third of the detections lie near a gt."""
+    rng = np.random.default_rng(seed)
+    gt_images = np.repeat(np.arange(image_count), rng.geometric(1 / 8.3, image_count) - 1)
+    gts = ground_truth(len(gt_images), seed, (480, 640), (8, 300)).astype(float)
+    gt_classes, images = rng.integers(0, class_count, len(gts)), np.repeat(np.arange(image_count), per_image)
+    first, last = (np.searchsorted(gt_images, images, side) for side in ("left", "right"))
+    is_near, owners = (
+        (last > first) & (rng.random(len(images)) < 0.35),
+        rng.integers(first, np.maximum(last, first + 1)),
+    )
+    found, classes = (
+        ground_truth(len(images), seed + 1, (480, 640)).astype(float),
+        rng.integers(0, class_count, len(images)),
+    )
+    found[is_near], classes[is_near] = jittered(gts[owners[is_near]], seed), gt_classes[owners[is_near]]
+    scores = rng.random(len(images)) * np.where(is_near, 1, 0.5)
+    if ties:
+        found, gts, scores = (found / 8).round() * 8, (gts / 8).round() * 8, scores.round(1)
+    found, gts = (fastiou.convert(rows, "xyxy", "xywh") for rows in (found, gts))
+    return {
+        **{"boxes": found, "scores": scores, "images": images, "classes": classes},
+        **{"gt_boxes": gts, "gt_images": gt_images, "gt_classes": gt_classes},
+        **{"gt_crowd": rng.random(len(gts)) < 0.02 + ties / 10, "gt_areas": 0.7 * gts[:, 2] * gts[:, 3]},
+    }

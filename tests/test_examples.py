@@ -101,6 +101,20 @@ def test_kitti_tracker_follows_the_labelled_cars(python, tmp_path):
     assert printed == f"{len(set(data['gt_track_id'][rows]))} tracks from {len(rows)} boxes\n"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "name", "expected"),
+    [
+        ("giou_ap", "coco_val2017_detr", r"iou   AP 0\.\d+ .*\ngiou  AP 0\.\d+"),
+        ("fit_anchors", "widerface_val", r"(?s)RetinaNet's: .* leave 61% .*fitted: .* leave 1?\d% "),
+    ],
+)
+def test_examples_on_real_boxes(python, tmp_path, script, name, expected):
+    peers.need("matplotlib")
+    np.savez(tmp_path / "data.npz", **scenes.real(name))
+    assert re.search(expected, python(EXAMPLES / f"{script}.py", "data.npz", "out.png", MPLBACKEND="agg"))
+
+
 def test_retinanet_trains_the_same_on_our_matcher(torch):
     detection = peers.need("torchvision.models.detection")
     torch.manual_seed(0)

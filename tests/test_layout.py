@@ -85,4 +85,4 @@ def test_the_kernels_have_the_signatures_of_their_interface():
 
 def test_a_kernel_row_tells_its_shape():
     assert len({shape.kernel_width for shape in SHAPES}) == len(SHAPES)
-    assert all(shape.fields[5:7] == ["z1", "z2"] for shape in SHAPES if "z1" in shape.fields)
+    assert all(shape.fields[5:7] == ["z1", "z2"] for shape in SHAPES if shape.dimensions == 3)

@@ -29,6 +29,9 @@ class Inputs:
         """The call's, unless the boxes took their own."""
 
     def reader(self, boxes: object = ...) -> Reader: ...
+    def note_tensor(self, tensor: Any) -> None:
+        """The first tensor that is not on the CPU decides where the results go."""
+
     def array(self, value: object, name: str, layout: object = ...) -> Array:
         """Any array-like of real numbers or booleans. `layout` is the format or the fields that its names must fit."""
 

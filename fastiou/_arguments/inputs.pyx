@@ -92,8 +92,7 @@ cdef class Inputs:
         fmt = self.fmt if boxes is None else self.format_of(boxes)
         return <Reader>(READERS_32 if self.is_single() else READERS_64)[fmt]
 
-    def _note_tensor(self, tensor):
-        """The first tensor that is not on the CPU decides where the results go."""
+    def note_tensor(self, tensor):
         if not self.off_cpu:
             self.device, self.off_cpu = tensor.device, not tensor.is_cpu
 
@@ -101,10 +100,10 @@ cdef class Inputs:
         """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
         if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
             if is_plain_tensor(value):
-                self._note_tensor(value)
+                self.note_tensor(value)
                 value = array_likes.from_tensor(value, name, layout)
             else:
-                value = array_likes.as_array(value, name, layout, self._note_tensor)
+                value = array_likes.as_array(value, name, layout, self.note_tensor)
         cdef ndarray array = PyArray_View(value, NULL, NULL)
         if not cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_SIZE(array) > SURELY_FEW:
             if 0 in (<object>array).strides:

@@ -12,6 +12,7 @@ from fastiou._arguments import messages
 from fastiou._formulas.measure import Measure
 from fastiou._formulas.measures import MEASURES
 from fastiou._formulas.shapes import FORMATS
+from fastiou._formulas.shapes.conversions import are_related
 from fastiou._formulas.shapes.description import Format, Shape
 from fastiou._runtime import torch_state
 
@@ -76,6 +77,14 @@ def require_shape(function: str, fmt: Format, *supported: Shape) -> None:
         raise ValueError(
             f"{function} supports only {' and '.join(shape.name for shape in supported)} boxes ({names}); "
             f"got fmt={fmt.name!r}, which is {fmt.shape.name}"
+        )
+
+
+def require_related(source_name: str, source: Format, destination_name: str, destination: Format) -> None:
+    if source.shape is not destination.shape and not are_related(source, destination):
+        raise ValueError(
+            f"{source_name}={source.name!r} is {source.shape.name}, which does not convert to "
+            f"{destination_name}={destination.name!r}"
         )
 
 

@@ -256,15 +256,29 @@ def best_match(record, boxes_a, boxes_b, kind, fmt, inverted, backend, workers, 
     cdef ndarray a = inputs.checked(first, "boxes_a"), b = inputs.checked(second, "boxes_b")
     if a.ndim == 2 and b.ndim == 2:
         return inputs.record(record, best_partners(chosen, first, a, b, on_numba, workers))
+    return inputs.record(record, best_by_image(chosen, first, a, b, on_numba, workers))
+
+
+def best_by_image(Kind kind, admitted, ndarray a, ndarray b, bint on_numba, workers, /):
     batch = batch_of(a, b)
     shape = (*batch, a.shape[a.ndim - 2])
     machine.require_memory(math.prod(shape) * (8 + a.itemsize), f"A result of shape {shape}", "Work in parts.")
-    partners, values = np.empty(shape, np.int64), np.empty(shape, inputs.dtype)
+    partners, values = np.empty(shape, np.int64), np.empty(shape, a.dtype)
     sets_a = np.broadcast_to(a, (*shape, row_width(a)))
     sets_b = np.broadcast_to(b, (*batch, b.shape[b.ndim - 2], row_width(b)))
-    for image in np.ndindex(batch):
-        rows = sets_a[image]
-        partners[image], values[image] = best_partners(
-            chosen, rows if type(first) is ndarray else first, rows, sets_b[image], on_numba, workers
+    places = list(np.ndindex(batch))
+    work = work_of(kind, a, <double>a.shape[a.ndim - 2] * b.shape[b.ndim - 2], a.shape[a.ndim - 2])
+    across = 1 if on_numba else threads.image_threads(options.checked_workers(workers), len(places), work)
+    if across < thread_count(workers, work):  # too few images to fill the cores that each could use
+        across = 1
+    within = 1 if across > 1 else workers
+
+    def one_image(number):
+        place = places[number]
+        rows = sets_a[place]
+        partners[place], values[place] = best_partners(
+            kind, rows if type(admitted) is ndarray else admitted, rows, sets_b[place], on_numba, within
         )
-    return inputs.outputs(record, partners, values)
+
+    threads.for_each_image(one_image, len(places), across)
+    return partners, values

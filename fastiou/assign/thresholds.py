@@ -1,6 +1,7 @@
 """Threshold matching, as in RetinaNet, Faster R-CNN and SSD."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,33 @@ import numpy as np
 from fastiou._arguments import per_box
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.options import KindLike, choose, number, overlap_threshold
+from fastiou._arguments.transfers import fetched
+from fastiou._backends.cython.common import Kind
 from fastiou._drivers import dense
+from fastiou._drivers.batches import LabelledBatch
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, tightest_index
-from fastiou.assign.match import BACKGROUND, IGNORED, GroundTruth, Match
+from fastiou.assign.match import BACKGROUND, IGNORED, Match
 
 _RULES = {rule: rule for rule in (None, "torchvision", "mmdet", "ssd")}
 _SORT_FROM_GTS = 600  # from here, sorting a plain array costs less than matching it unsorted might
+
+
+class _Anchors:
+    """Checked anchors, which are indexed when an image first needs it."""
+
+    def __init__(self, inputs: Inputs, admitted: Any) -> None:
+        self.inputs, self.admitted, self.rows = inputs, admitted, inputs.checked(admitted, "anchors")
+        self.indexes: dict[bool, Any] = {}
+
+    def index(self, kind: Kind, gt_count: int) -> Any:
+        if isinstance(self.admitted, Anchors):
+            return self.admitted._index(self.inputs.dtype)
+        sorts = gt_count >= _SORT_FROM_GTS
+        if sorts not in self.indexes:
+            self.indexes[sorts] = (tightest_index if sorts else self.inputs.kernels.Index)(self.rows, kind.reads_aspect)
+        return self.indexes[sorts]
 
 
 @torch_state.untraced
@@ -23,6 +43,7 @@ def match_anchors(
     anchors: Anchors | Data[Out],
     gt_boxes: Data[Out],
     *,
+    gt_valid: Data[Out] | None = None,
     positive: float = 0.5,
     negative: float = 0.4,
     low_quality: str | None = "torchvision",
@@ -33,6 +54,7 @@ def match_anchors(
     kind: KindLike = "iou",
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Match[Out]:
     """Match anchors (N, 4) to gts (G, 4) by their best overlap, without the N × G matrix.
 
@@ -49,6 +71,9 @@ def match_anchors(
         ignore_boxes: Crowd regions. An anchor is ignored where one covers more than `ignore_threshold` of it.
             As in mmdet, they have no effect in an image without gts.
         valid: A mask (N,). The other anchors are ignored, and are no gt's best anchor.
+        gt_valid: A mask of the gts that are not padding. The others may hold anything. A batch of gts is padded,
+            (B, G, 4), or a list of (G, 4). Anchors, `ignore_boxes` and `valid` are then shared, or one for each image.
+        workers: The threads that share a batch. None uses as many as pay, and -1 every core.
 
     >>> fastiou.match_anchors([[0, 0, 10, 10], [20, 0, 30, 10]], [[0, 0, 10, 9], [50, 50, 60, 60]])
     Match(gt_index=array([ 0, -1]), overlap=array([0.9, 0. ]), unmatched_gt=array([1]))
@@ -66,36 +91,36 @@ def match_anchors(
     if low_quality_floor is not None:
         floor = overlap_threshold("low_quality_floor", low_quality_floor, chosen.measure)
     ignore_threshold = number("ignore_threshold", ignore_threshold, 0, 1)
-    optional: dict[str, Any] = {} if ignore_boxes is None else {"ignore_boxes": ignore_boxes}
-    corners, gt_corners, *regions = inputs.box_sets(anchors=anchors, gt_boxes=gt_boxes, **optional)
-    kernels, gts = inputs.kernels, GroundTruth(gt_corners)
+    anchors, gt_boxes, gt_valid, ignore_boxes, valid = fetched(inputs, anchors, gt_boxes, gt_valid, ignore_boxes, valid)
+    batch = LabelledBatch(inputs, gt_boxes, gt_valid, workers)
+    sets = batch.sets(anchors, "anchors")
+    regions = None if ignore_boxes is None else batch.sets(ignore_boxes, "ignore_boxes")
+    count = batch.length_of(sets, anchors, "anchors")
+    masks, anchors_of = batch.shared_columns(valid, "valid", count), batch.prepared(partial(_Anchors, inputs), sets)
 
-    usable: Array | None = None if valid is None else per_box.mask(inputs, valid, "valid", len(corners), "anchors")
-    if regions and len(regions[0]) > 0 and len(gts.rows) > 0:
-        source = anchors if isinstance(anchors, Anchors) else corners
-        clear = dense.best_partners(inputs.kind("ioa"), source, corners, regions[0])[1] <= ignore_threshold
-        usable = clear if usable is None else usable & clear
-
-    if len(gts.rows) == 0:
-        gt_index, overlap = np.full(len(corners), BACKGROUND, np.int64), np.zeros(len(corners), inputs.dtype)
-    else:
-        if isinstance(anchors, Anchors):
-            index = anchors._index(inputs.dtype)
-        elif len(gts.rows) >= _SORT_FROM_GTS:
-            index = tightest_index(corners, chosen.reads_aspect)
+    def one_image(image: int) -> tuple[Array, ...]:
+        own, gts = anchors_of(image), batch.gts(image)
+        usable = None if valid is None else per_box.mask(inputs, masks[image], "valid", count, "anchors")
+        crowds = None if regions is None else inputs.checked(regions[image], "ignore_boxes")
+        if crowds is not None and len(crowds) > 0 and len(gts.rows) > 0:
+            clear = dense.best_partners(inputs.kind("ioa"), own.admitted, own.rows, crowds)[1] <= ignore_threshold
+            usable = clear if usable is None else usable & clear
+        if len(gts.rows) == 0:
+            gt_index, overlap = np.full(count, BACKGROUND, np.int64), np.zeros(count, inputs.dtype)
         else:
-            index = kernels.Index(corners, chosen.reads_aspect)
-        gt_index, overlap = kernels.match_thresholds(
-            kind=chosen,
-            iou=inputs.kind("iou"),
-            anchors=index,
-            gts=gts.rows,
-            usable=usable,
-            positive=positive,
-            negative=negative,
-            low_quality=rule,
-            floor=floor,
-        )
-    if usable is not None:
-        np.copyto(gt_index, IGNORED, where=~usable)
-    return gts.result(inputs, gt_index, overlap)
+            gt_index, overlap = inputs.kernels.match_thresholds(
+                kind=chosen,
+                iou=inputs.kind("iou"),
+                anchors=own.index(chosen, len(gts.rows)),
+                gts=gts.rows,
+                usable=usable,
+                positive=positive,
+                negative=negative,
+                low_quality=rule,
+                floor=floor,
+            )
+        if usable is not None:
+            np.copyto(gt_index, IGNORED, where=~usable)
+        return gt_index, overlap, gts.renumber(gt_index, np.flatnonzero(gt_index >= 0))
+
+    return Match(*batch.matches(one_image, count, batch.work(count, 12, 0.1 * chosen.cost))[0])

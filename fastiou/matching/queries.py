@@ -17,11 +17,13 @@ from fastiou._arguments.options import (
     positive_number,
     require_shape,
 )
+from fastiou._arguments.transfers import fetched
 from fastiou._backends.cython import common
+from fastiou._drivers.batches import LabelledBatch
+from fastiou._drivers.ground_truth import GroundTruth
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import imports, machine, torch_state
 from fastiou._runtime.types import Array, Data, Out
-from fastiou.assign.match import GroundTruth
 from fastiou.matching.tracks import Matches
 
 
@@ -76,13 +78,12 @@ def _match_image(
     return partners
 
 
-def _require_normalised(images: list[GroundTruth]) -> None:
-    for i, gts in enumerate(images):
-        if len(gts.rows) > 0 and (largest := np.abs(gts.rows).max()) > 2:
-            raise ValueError(
-                f"gt_boxes[{i}] reaches {largest:g}, so it looks like pixels, but without image_size the L1 cost takes "
-                "boxes as normalised. Pass image_size=(height, width), or (1, 1) if they are normalised."
-            )
+def _require_normalised(gts: GroundTruth) -> None:
+    if len(gts.rows) > 0 and (largest := np.abs(gts.rows).max()) > 2:
+        raise ValueError(
+            f"gt_boxes reaches {largest:g}, so it looks like pixels, but without image_size the L1 cost takes boxes "
+            "as normalised. Pass image_size=(height, width), or (1, 1) if they are normalised."
+        )
 
 
 @torch_state.untraced
@@ -92,6 +93,7 @@ def match_queries(
     gt_boxes: Sequence[Data[Out]] | Data[Out],
     gt_labels: Sequence[Data[Out]] | Data[Out],
     *,
+    gt_valid: Data[Out] | None = None,
     class_cost: str = "softmax",
     class_weight: float = 1.0,
     l1_weight: float = 5.0,
@@ -101,6 +103,7 @@ def match_queries(
     image_size: Sequence[Any] | Array | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> list[Matches[Out]]:
     """Match each image's queries to its gts at the least class + L1 + GIoU cost. Pairs are (query, gt).
 
@@ -110,11 +113,12 @@ def match_queries(
     Args:
         pred_boxes: (batch, queries, 4).
         pred_logits: (batch, queries, classes), raw.
-        gt_boxes, gt_labels: One (G, 4) and one (G,) for each image, where G may differ.
+        gt_boxes, gt_labels: One (G, 4) and one (G,) for each image, where G may differ, or padded arrays.
         class_cost: `softmax` (DETR), or `focal` with `alpha` and `gamma` (Deformable DETR and DINO, which
             use `class_weight=2`).
         image_size: (height, width), for all images or for each. The L1 distance of (cx, cy, w, h) is taken
             after dividing by it. Leave it out only for boxes normalised to [0, 1].
+        gt_valid, workers: For a batch, as in `match_anchors`.
 
     >>> queries, logits = [[[0, 0, 0.2, 0.2], [0.5, 0.5, 0.9, 0.9]]], [[[0, 0], [0, 0]]]
     >>> fastiou.match_queries(queries, logits, [[[0.5, 0.5, 1, 1]]], [[0]])[0].pairs
@@ -130,30 +134,36 @@ def match_queries(
         finite("l1_weight", l1_weight, 0),
         finite("giou_weight", giou_weight, 0),
     )
+    given = pred_boxes, pred_logits, gt_boxes, gt_labels, gt_valid, image_size
+    pred_boxes, pred_logits, gt_boxes, gt_labels, gt_valid, image_size = fetched(inputs, *given)
     boxes, logits = inputs.admit(pred_boxes, "pred_boxes"), per_box.floats(inputs.array(pred_logits, "pred_logits"))
     if np.ndim(boxes) != 3 or logits.ndim != 3 or boxes.shape[:2] != logits.shape[:2]:
         raise ValueError(
             "pred_boxes and pred_logits must have shapes (batch, queries, 4) and (batch, queries, classes); got "
             f"{np.shape(boxes)} and {logits.shape}. For one image, add a batch axis."
         )
-    batch = len(boxes)
-    images = per_image("gt_boxes", gt_boxes, batch, "image")
-    all_gts = list(map(GroundTruth, inputs.box_sets(**{f"gt_boxes[{i}]": gts for i, gts in enumerate(images)})))
-    if image_size is None:
-        _require_normalised(all_gts)
-        image_size = (1, 1)
-    all_labels, queries = items_of("gt_labels", gt_labels, batch), inputs.predictions(boxes)
-    by_image = any(map(is_sequence, items_of("image_size", image_size)))
-    sizes = [
-        [positive_number("image_size", side) for side in items_of("image_size", size, 2)]
-        for size in (items_of("image_size", image_size, batch) if by_image else [image_size])
-    ]
-    results = []
-    with np.errstate(all="ignore"):  # a diverged query is left out, not warned about
-        for i, gts in enumerate(all_gts):
-            labels = per_box.label_indices(
-                inputs, all_labels[i], f"gt_labels[{i}]", gts.count, f"gt_boxes[{i}]", gts.indices, logits.shape[2]
-            )
-            partners = _match_image(inputs, cost, queries[i], logits[i], gts, labels, sizes[i if by_image else 0])
-            results.append(inputs.outputs(Matches, *common.pairs_and_leftovers(partners, gts.count)))
-    return results
+    per_image("gt_boxes", gt_boxes, len(boxes), "image")
+    if len(boxes) == 0:
+        return []
+    batch = LabelledBatch(inputs, gt_boxes, gt_valid, workers)
+    batch.require_size("pred_boxes", len(boxes))
+    labels_of, queries = batch.columns(gt_labels, "gt_labels"), inputs.predictions(boxes)
+    sizes: Any = (1, 1) if image_size is None else image_size
+    if not any(map(is_sequence, items_of("image_size", sizes))):
+        sizes = [sizes] * len(boxes)
+    sizes = items_of("image_size", sizes, len(boxes))
+
+    def one_image(image: int) -> tuple[Array, ...]:
+        gts, size = (
+            batch.gts(image),
+            [positive_number("image_size", side) for side in items_of("image_size", sizes[image], 2)],
+        )
+        if image_size is None:
+            _require_normalised(gts)
+        labels = gts.label_indices(inputs, labels_of[image], logits.shape[2])
+        with np.errstate(all="ignore"):  # a diverged query is left out, not warned about
+            partners = _match_image(inputs, cost, queries[image], logits[image], gts, labels, size)
+        pairs, idle, missed = common.pairs_and_leftovers(partners, gts.count)
+        return pairs, idle, missed if gts.valid is None else missed[gts.valid[missed]]
+
+    return batch.records(Matches, one_image, batch.work(logits.shape[1], 10 * logits.shape[2], 100))

@@ -1,18 +1,19 @@
 """Association for trackers."""
 
+import math
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from fastiou._arguments import per_box
 from fastiou._arguments.classes import comparable
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import KindLike, overlap_threshold
+from fastiou._arguments.options import KindLike, overlap_threshold, switch
 from fastiou._backends.cython import common
 from fastiou._drivers import rowwise, sparse
 from fastiou._runtime import torch_state
-from fastiou._runtime.types import Data, Out
+from fastiou._runtime.types import Array, Data, Out
 
 
 class Matches(NamedTuple, Generic[Out]):
@@ -22,6 +23,32 @@ class Matches(NamedTuple, Generic[Out]):
     """(K, 2): an index into the first set, and one into the second."""
     unmatched_a: Out
     unmatched_b: Out
+
+
+def _read_bonus(inputs: Inputs, bonus: Any, shape: tuple[int, int], usable: Array | None) -> Array:
+    """The rows of the usable predictions. Those of the others may hold anything."""
+    table = inputs.array(bonus, "bonus").astype(np.float64)
+    if table.shape != shape and not table.size == math.prod(shape) == 0:
+        raise ValueError(f"bonus must have shape {shape}, a row for each of boxes_a; got {table.shape}")
+    table = table.reshape(shape)
+    is_bad = ~(np.abs(table) <= 1e9)
+    per_box.refuse("bonus", table, is_bad if usable is None else is_bad & usable[:, None], "be finite and within ±1e9")
+    return table if usable is None else table[usable]
+
+
+def _rows_of(starts: Array) -> Array:
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def _solved(edges: list[Array], bonus: Array | None, width: int) -> Array:
+    """Each row's column, or -1."""
+    starts, columns, gains = edges
+    if bonus is not None:
+        rows = _rows_of(starts)
+        gains = gains[: len(rows)] + bonus[rows, columns[: len(rows)]]
+        useful = np.flatnonzero(gains > 0)
+        starts, columns, gains = np.searchsorted(useful, starts), columns[useful], gains[useful]
+    return common.best_assignment(starts, columns, gains, width)
 
 
 @torch_state.untraced
@@ -34,6 +61,8 @@ def match_boxes(
     classes_a: Data[Out] | None = None,
     classes_b: Data[Out] | None = None,
     scores_b: Data[Out] | None = None,
+    bonus: Data[Out] | None = None,
+    solve_first: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
 ) -> Matches[Out]:
@@ -47,6 +76,10 @@ def match_boxes(
         classes_a, classes_b: Given together, they keep boxes of different classes apart. Numbers or text.
         scores_b: The detections' scores, by which the overlaps are multiplied first, as in ByteTrack.
             A negative overlap is left alone, because a low score would raise it.
+        bonus: (N, M), added to each pair's overlap in the sum, but not in the test against the threshold. It is
+            OC-SORT's term for direction, or a similarity of appearance.
+        solve_first: Pair as many boxes as possible for the largest sum, and only then drop the pairs that fail the
+            threshold, as SORT and OC-SORT do. That takes time and memory for N × M pairs.
 
     >>> fastiou.match_boxes([[0, 0, 10, 10], [50, 50, 60, 60]], [[1, 0, 11, 10]])
     Matches(pairs=array([[0, 0]]), unmatched_a=array([1]), unmatched_b=array([], dtype=int64))
@@ -86,8 +119,18 @@ def match_boxes(
         floor=floor,
         threshold=threshold,
     )
-    starts, cols, gains = sparse.listed(search, len(a), width, sparse.BYTES_PER_EDGE, "Raise the threshold.")
-    partners = common.best_assignment(starts, cols, gains, width)
+    edges = sparse.listed(search, len(a), width, sparse.BYTES_PER_EDGE, "Raise the threshold.")
+    extra = None if bonus is None else _read_bonus(inputs, bonus, (height, width), usable)
+    if not switch("solve_first", solve_first):
+        partners = _solved(edges, extra, width)
+    else:
+        everything = partial(search, floor=-math.inf, threshold=chosen.measure.lowest - 1)
+        complete = sparse.listed(everything, len(a), width, 3 * sparse.BYTES_PER_EDGE, "Leave solve_first out.")
+        # With every gain above 0, the best matching is one of the largest.
+        solved = _solved(complete, None if extra is None else extra - extra.min(initial=0), width)
+        partners, rows = np.full(len(a), -1), _rows_of(edges[0])
+        passing = rows[edges[1][: len(rows)] == solved[rows]]
+        partners[passing] = solved[passing]
     if usable is not None:
         partners, found = np.full(height, -1, np.int64), partners
         partners[usable] = found

@@ -97,6 +97,18 @@ def ranking(scores: Array, threshold: float | None) -> Array | int:
 def dense_ids(classes: Array) -> tuple[Array, int]:
     """Renumber int64 classes into a range not much longer than their count. Returns (ids, range)."""
 
+def grouped(order: Array, groups: Array, group_count: int) -> Array:
+    """Rearrange a permutation by `groups[item]`, keeping its order within each group."""
+
+def precision_curves(
+    *, starts: Array, slots: Array, counts: Array, gt_index: Array, gt_ignored: Array, totals: Array, points: Array
+) -> tuple[Array, Array, Array]:
+    """By class and threshold: the precision at each recall in `points`, the area under the curve, and the hits.
+
+    Detections lie by class from `starts`, best first. Each has its row of `gt_index` (or -1) in `slots`, and in
+    `counts` whether it is a false positive if it takes no gt. `totals` has each class's gts that are not ignored.
+    """
+
 def spatial_order(boxes: Array, groups: Array | None = None, group_count: int = 1) -> Array: ...
 def sorted_by(keys: Array, key_count: int, others: Array, values: Array, /) -> tuple[Array, Array, Array]:
     """One stable counting sort of the three arrays by the first."""

@@ -33,7 +33,10 @@ class Scene(Protocol):
 
 
 class SimOTA(Scene, Protocol):
-    def assign(self, *, strides: Array, radius: float, topk: int, iou_weight: float) -> Array: ...
+    def assign(
+        self, *, strides: Array, radius: float, topk: int, iou_weight: float, background_costs: Array | None
+    ) -> Array:
+        """`background_costs` are needed where `scores` lacks some classes."""
 
 
 class TaskAligned(Scene, Protocol):
@@ -212,16 +215,20 @@ class Kernels(Protocol):
         detections: Array,
         areas: Array | None,
         order: Array,
-        classes: Array,
-        class_count: int,
+        groups: Array,
+        group_count: int,
         gts: Index,
-        gt_classes: Array,
+        gt_groups: Array,
         crowd: Array,
         ignored: Array,
         thresholds: Array,
         most: int,
-    ) -> Array:
-        """The (thresholds, detections) gt indices. A detection past its class's first `most` gets IGNORED."""
+        as_voc: bool,
+    ) -> tuple[Array, Array, Array]:
+        """The fields of `_drivers.evaluation.Taken`. `gts` lie by group, and `ignored` has a row an area range."""
+
+    def cover(self, *, kind: Kind, anchors: Index, gts: Array, firsts: Array, floor: float) -> tuple[Array, Array]:
+        """Each gt's best value, and how many anchors above `floor` like it best. `firsts`: its image's first gt."""
 
     # Last, because these names hide the classes above from the rest of this class.
     Index: type[Index]

@@ -28,7 +28,7 @@ class CuboidFormat(AlignedFormat):
         return x1, y1, x2, y2, (x2 - x1) * (y2 - y1) * (z2 - z1), z1, z2
 
 
-CUBOID = Shape("cuboid", 6, 7, lambda row: Cuboid(*row), Cuboid, is_aligned=True, limits=VOLUME_LIMITS)
+CUBOID = Shape("cuboid", 6, 7, lambda row: Cuboid(*row), Cuboid, is_aligned=True, dimensions=3, limits=VOLUME_LIMITS)
 FORMATS = [
     CuboidFormat("xyzxyz", CUBOID, "x1 y1 z1 x2 y2 z2"),
     CuboidFormat("xyzwhd", CUBOID, "x1 y1 z1 w h d"),

@@ -53,6 +53,7 @@ class Shape:
     """The `Geometry`'s class. Kernels keep its fields in columns."""
     is_aligned: bool
     """Its measures are cheap, so kernels compute every pair of a block and gather none."""
+    dimensions: int = 2
     limits: tuple[float, float] = (1e18, 1e150)
     """The largest coordinates in float32 and float64 whose areas cannot overflow."""
 

@@ -28,5 +28,5 @@ class SegmentFormat(AlignedFormat):
         return start, held(start - end), end, held(end - start), end - start
 
 
-SEGMENT = Shape("segment", 2, 5, lambda row: Segment(*row), Segment, is_aligned=True)
+SEGMENT = Shape("segment", 2, 5, lambda row: Segment(*row), Segment, is_aligned=True, dimensions=1)
 FORMATS = [SegmentFormat("segment", SEGMENT, "start end"), SegmentFormat("segment_centred", SEGMENT, "centre length")]

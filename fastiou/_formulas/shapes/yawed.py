@@ -130,7 +130,7 @@ class KittiFormat(YawedFormat):
         return -sin, -cos
 
 
-YAWED = Shape("yawed", 7, 16, lambda row: Prism(*row), Prism, is_aligned=False, limits=VOLUME_LIMITS)
+YAWED = Shape("yawed", 7, 16, lambda row: Prism(*row), Prism, is_aligned=False, dimensions=3, limits=VOLUME_LIMITS)
 FORMATS = [
     YawedFormat("lidar", from_bottom=False),
     YawedFormat("lidar_bottom", from_bottom=True),

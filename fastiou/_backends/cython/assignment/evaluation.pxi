@@ -1,74 +1,109 @@
-# COCO's greedy matching of detections to gts.
+# The greedy matching of detections to gts, by COCO's rule or VOC's. A group is one class of one image.
 # Needs: columns, criterion, index, search, labels.
 
-ctypedef struct Truth:
-    const int64_t* classes
-    const uint8_t* is_crowd
-    const uint8_t* is_ignored
+# The gts that one detection may take.
+ctypedef struct Choices:
+    Py_ssize_t count
+    int64_t* gts
+    real* values
 
 
-cdef Py_ssize_t list_candidates(Search search, const Criterion* criterion, Columns box, int64_t label, bint crowds,
-                                const Truth* truth, int64_t* gts, real* values) except -1 nogil:
-    """The gts of a detection's class, among the crowds or among the others, that it may take."""
-    cdef Py_ssize_t count = 0
-    for hit in range(search.above(criterion, box, 0, search.tree.count)):
+cdef int add_choices(Search search, const Criterion* criterion, Columns box, const int64_t* group,
+                     const uint8_t* is_crowd, bint crowds, Choices* choices) except -1 nogil:
+    """From among the crowds or among the others. `group` points at the group's first position and its end."""
+    for hit in range(search.above(criterion, box, group[0], group[1])):
         gt, area = item_at(search.tree, search.found[hit]), column_of(search.tree.boxes, AREA)[search.found[hit]]
-        gts[count], values[count] = gt, search.values[hit]
-        count += truth.classes[gt] == label and truth.is_crowd[gt] == crowds and area > 0
-    return count
+        choices.gts[choices.count], choices.values[choices.count] = gt, search.values[hit]
+        choices.count += is_crowd[gt] == crowds and area > 0
+    return 0
 
 
-def match_greedily(*, Kind kind, Kind ioa, ndarray detections, ndarray areas, ndarray order, ndarray classes,
-                   Py_ssize_t class_count, Index gts, ndarray gt_classes, ndarray crowd, ndarray ignored,
-                   ndarray thresholds, Py_ssize_t most):
-    cdef Py_ssize_t count = length(detections), levels = length(thresholds), gt_count = gts.tree.count, candidates
-    cdef ndarray result = new_integers(levels * count, IGNORED), seen_storage = new_zeros(class_count, cnp.NPY_INT64)
-    cdef ndarray taken_storage = new_zeros(levels * gt_count, cnp.NPY_BOOL)
+cdef inline int64_t coco_choice(const Choices* choices, real threshold, const uint8_t* is_crowd,
+                                const uint8_t* is_ignored, const uint8_t* is_taken) noexcept nogil:
+    """The best free gt, and an ignored one only where there is no other. The later gt wins a tie."""
+    cdef int64_t best = BACKGROUND
+    cdef real best_value = 0
+    for hit in range(choices.count):
+        gt, value = choices.gts[hit], choices.values[hit]
+        if value < threshold or (is_taken[gt] and not is_crowd[gt]):
+            continue
+        if best < 0 or is_ignored[gt] < is_ignored[best] or (
+            is_ignored[gt] == is_ignored[best] and (value > best_value or (value == best_value and gt > best))
+        ):
+            best, best_value = gt, value
+    return best
+
+
+cdef inline int64_t voc_choice(const Choices* choices, real threshold, const uint8_t* is_ignored,
+                               const uint8_t* is_taken) noexcept nogil:
+    """The best gt, or none if that one is taken. An ignored gt is never taken, and the earlier gt wins a tie."""
+    cdef int64_t best = BACKGROUND
+    cdef real best_value = threshold
+    for hit in range(choices.count):
+        gt, value = choices.gts[hit], choices.values[hit]
+        if value > best_value or (value == best_value and (best < 0 or gt < best)):
+            best, best_value = gt, value
+    return <int64_t>BACKGROUND if best >= 0 and is_taken[best] and not is_ignored[best] else best
+
+
+def match_greedily(*, Kind kind, Kind ioa, ndarray detections, ndarray areas, ndarray order, ndarray groups,
+                   Py_ssize_t group_count, Index gts, ndarray gt_groups, ndarray crowd, ndarray ignored,
+                   ndarray thresholds, Py_ssize_t most, bint as_voc):
+    cdef Py_ssize_t count = length(detections), gt_count = gts.tree.count, used = 0
+    cdef Py_ssize_t ranges = length(ignored), levels = length(thresholds)
+    cdef ndarray ranks = new_array(count, cnp.NPY_INT64), slots = new_integers(count, -1)
+    cdef ndarray result = new_array(ranges * count * levels, cnp.NPY_INT32)  # the rows left unused are never touched
+    cdef ndarray starts = group_starts(integers(gt_groups), gt_count, group_count)
+    cdef ndarray seen_storage = new_zeros(group_count, cnp.NPY_INT64)
+    cdef ndarray taken_storage = new_zeros(ranges * levels * gt_count, cnp.NPY_BOOL)
     cdef ndarray gt_storage = new_array(gt_count + 1, cnp.NPY_INT64), value_storage = new_array(gt_count + 1, REAL)
     cdef double just_below = nextafter(thresholds.min(initial=1), -INFINITY)
     cdef Criterion overlapping = criterion_of(kind, just_below, False), covered = criterion_of(ioa, just_below, False)
     cdef Search search = Search(gts)
-    cdef Truth truth = Truth(integers(gt_classes), flags(crowd), flags(ignored))
+    cdef Choices choices = Choices(0, integers(gt_storage), reals(value_storage))
     cdef bint has_crowds = np.count_nonzero(crowd) > 0
     cdef Rows rows = rows_of(detections)
     cdef const real* area_of = reals(areas)
     cdef const real* threshold_of = reals(thresholds)
+    cdef const uint8_t* is_crowd = flags(crowd)
+    cdef const uint8_t* all_ignored = flags(ignored)
     cdef const int64_t* items = integers(order)
-    cdef const int64_t* class_of = integers(classes)
-    cdef int64_t* gt_index = integers(result)
+    cdef const int64_t* group_of = integers(groups)
+    cdef const int64_t* start_of_group = integers(starts)
+    cdef int64_t* rank_of = integers(ranks)
+    cdef int64_t* slot_of = integers(slots)
     cdef int64_t* seen = integers(seen_storage)
-    cdef uint8_t* taken = flags(taken_storage)
-    cdef int64_t* found = integers(gt_storage)
-    cdef real* values = reals(value_storage)
+    cdef cnp.int32_t* gt_index = <cnp.int32_t*>cnp.PyArray_DATA(result)
+    cdef uint8_t* all_taken = flags(taken_storage)
     cdef real box_storage[UPRIGHT_FIELDS]
-    cdef real best_value
-    cdef int64_t best, gt, item
     with nogil:
-        for rank in range(count):
-            item = items[rank]
-            seen[class_of[item]] += 1
-            if seen[class_of[item]] > most:
+        for place in range(count):
+            item = items[place]
+            group = start_of_group + group_of[item]
+            rank_of[item] = seen[group_of[item]]
+            seen[group_of[item]] += 1
+            if rank_of[item] >= most or group[0] == group[1]:
                 continue
-            box = one_box(rows, item, kind.reads_aspect, box_storage)
+            box, choices.count = one_box(rows, item, kind.reads_aspect, box_storage), 0
             if area_of != NULL:
                 box_storage[AREA] = area_of[item]
-            candidates = list_candidates(search, &overlapping, box, class_of[item], False, &truth, found, values)
+            add_choices(search, &overlapping, box, group, is_crowd, False, &choices)
             if has_crowds:
-                candidates += list_candidates(search, &covered, box, class_of[item], True, &truth, found + candidates,
-                                              values + candidates)
-            allow_interrupt(&search.steps, levels * (candidates + 1))
-            for level in range(levels):
-                best, best_value = BACKGROUND, 0
-                for hit in range(candidates):
-                    gt, value = found[hit], values[hit]
-                    if value < threshold_of[level] or (taken[level * gt_count + gt] and not truth.is_crowd[gt]):
-                        continue
-                    if best < 0 or truth.is_ignored[gt] < truth.is_ignored[best] or (
-                        truth.is_ignored[gt] == truth.is_ignored[best]
-                        and (value > best_value or (value == best_value and gt > best))
-                    ):
-                        best, best_value = gt, value
-                gt_index[level * count + item] = best
-                if best >= 0:
-                    taken[level * gt_count + best] = True
-    return result.reshape(levels, count)
+                add_choices(search, &covered, box, group, is_crowd, True, &choices)
+            if choices.count == 0:
+                continue
+            allow_interrupt(&search.steps, ranges * levels * choices.count)
+            for number in range(ranges):
+                is_ignored = all_ignored + number * gt_count
+                for level in range(levels):
+                    is_taken = all_taken + (number * levels + level) * gt_count
+                    if as_voc:
+                        gt = voc_choice(&choices, threshold_of[level], is_ignored, is_taken)
+                    else:
+                        gt = coco_choice(&choices, threshold_of[level], is_crowd, is_ignored, is_taken)
+                    gt_index[(number * count + used) * levels + level] = <cnp.int32_t>gt
+                    if gt >= 0:
+                        is_taken[gt] = True
+            slot_of[item] = used
+            used += 1
+    return ranks, slots, result.reshape(ranges, count, levels)[:, :used]

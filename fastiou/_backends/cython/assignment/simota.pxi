@@ -123,9 +123,9 @@ cdef class SimOTA(Scene):
                     cheapest.offer(self.cost(gt, point, overlap, cheapest.cutoff()), gt)
         return cheapest.item(0)
 
-    def assign(self, *, ndarray strides, real radius, Py_ssize_t topk, double iou_weight):
-        cdef ndarray costs = np.full(self.point_count, NAN), overlaps = new_zeros(self.point_count, REAL)
-        cdef ndarray offers = new_integers(self.point_count, -1)
+    def assign(self, *, ndarray strides, real radius, Py_ssize_t topk, double iou_weight, ndarray background_costs):
+        cdef ndarray costs = np.full(self.point_count, NAN if background_costs is None else background_costs)
+        cdef ndarray offers = new_integers(self.point_count, -1), overlaps = new_zeros(self.point_count, REAL)
         self.widest_stride, self.meeting = strides.max(), criterion_of(self.kind, 0, False)
         self.strides, self.radius, self.iou_weight = reals(strides), radius, iou_weight
         self.background_costs, self.overlaps, self.offered_to = doubles(costs), reals(overlaps), integers(offers)

@@ -15,7 +15,7 @@ cdef ndarray group_starts(const int64_t* groups, Py_ssize_t count, Py_ssize_t gr
     return result
 
 
-cdef ndarray grouped(ndarray order, ndarray groups, Py_ssize_t group_count):
+cpdef ndarray grouped(ndarray order, ndarray groups, Py_ssize_t group_count):
     """Rearrange a permutation by `groups[item]`, keeping its order within each group."""
     cdef const int64_t* items = integers(order)
     cdef const int64_t* group_of = integers(groups)

@@ -6,7 +6,7 @@ cdef enum:
     SIZE_CLASSES = 16
 
 cdef int[3] LOW_FIELDS = [0, 1, Z1], HIGH_FIELDS = [2, 3, Z2]
-cdef int64_t DEEP_WIDTHS = sum(1 << shape.kernel_width for shape in SHAPES if "z1" in shape.fields)
+cdef int64_t DEEP_WIDTHS = sum(1 << shape.kernel_width for shape in SHAPES if shape.dimensions == 3)
 
 
 cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil:
