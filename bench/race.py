@@ -27,6 +27,7 @@ class Case:
     allowance: float | None = None  # for a rival that is our own plain call: the most ratio of ours to its
     torch_threads: int | None = 1
     aside: tuple[str, ...] = (FLOOR,)
+    rounds: int | None = None  # for long calls, of which the usual time allows too few
     tolerance: float | None = 1e-4  # None where the results are not meant to be equal
 
 
@@ -62,7 +63,10 @@ def race(cases):
         wrong = checked and not agrees(case, np.asarray(translate(first)))
         del first
         benchmark.group = f"{case.table}: {case.name}"
-        benchmark(call)
+        if case.rounds:
+            benchmark.pedantic(call, rounds=case.rounds)
+        else:
+            benchmark(call)
         if benchmark.stats:
             results.add(case, contender, benchmark.stats.stats.median, wrong)
 

@@ -34,10 +34,10 @@ figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constraine
 left.scatter(*fastiou.convert(data["gt_boxes"], "xyxy", "xywh")[:, 2:].T, s=1, color="lightgrey", label="gts")
 for name, anchors in [("RetinaNet's", usual), ("fitted", fitted)]:
     report = fastiou.anchor_report(anchors, images)
-    print(f"{name}: {len(anchors):,} anchors leave {1 - report.recall:.0%} of the gts below an IoU of 0.5\n{report}\n")
+    print(f"{name}: {len(anchors):,} anchors leave {1 - report.recall:.1%} of the gts below an IoU of 0.5\n{report}\n")
     left.scatter(*np.unique(fastiou.convert(anchors, "xyxy", "xywh")[:, 2:].round(1), axis=0).T, s=14, label=name)
     right.hist(report.best_overlap, np.linspace(0, 1, 41), histtype="step", linewidth=2, label=name)
 left.set(xscale="log", yscale="log", xlabel="width", ylabel="height")
 right.set(xlabel="a gt's best IoU", ylabel="gts")
-left.legend(), right.legend(loc="upper center")
+left.legend(), right.legend(loc="upper left")
 figure.savefig(sys.argv[2] if len(sys.argv) > 2 else "fit_anchors.png", dpi=90)

@@ -95,7 +95,7 @@ def test_nothing_and_errors():
 
 @pytest.mark.parametrize("interpolation", ["voc07", "all"])
 @pytest.mark.parametrize("task", ["task1", "task2"])
-def test_the_dota_kit_on_quads_and_its_voc_code_on_upright_boxes(tmp_path, task, interpolation):
+def test_the_dota_kit_on_quads_and_its_voc_code_on_upright_boxes(tmp_path, monkeypatch, task, interpolation):
     kit, data = peers.need(f"dotadevkit.evaluate.{task}"), scenes.data_set(10, 0, 40, 2)
     fmt, names = "xyxyxyxy" if task == "task1" else "xyxy_inclusive", np.array(["plane", "ship"])
     found, gts = (fastiou.convert(data[name], "xywh", "xyxyxyxy").round() for name in ("boxes", "gt_boxes"))
@@ -106,6 +106,11 @@ def test_the_dota_kit_on_quads_and_its_voc_code_on_upright_boxes(tmp_path, task,
     for image in range(10):
         table = np.column_stack([gts, names[data["gt_classes"]], difficult.astype(int)])
         np.savetxt(tmp_path / f"{image}.txt", table[data["gt_images"] == image], "%s")
+    if task == "task2":  # its own reader drops short files and the difficult flag
+        read = peers.need("dotadevkit.evaluate.task1").parse_gt
+        monkeypatch.setattr(
+            kit, "parse_gt", lambda *file: [gt | {"bbox": np.take(gt["bbox"], rows)} for gt in read(*file)]
+        )
     expected = []
     for label, name in enumerate(names):
         table = np.column_stack([data["images"].astype(str), data["scores"], found[:, rows]])

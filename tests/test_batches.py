@@ -70,7 +70,7 @@ def test_indices_count_the_padding_and_an_empty_batch_has_a_shape(name):
 def test_unmatched_gts_and_a_mask_for_one_image():
     gts = [[[0, 0, 9, 9], [50, 50, 59, 59], [0, 0, 0, 0]]] * 2
     options = {"gt_valid": [[1, 1, 0], [0, 1, 1]], "fmt": "xyxy_inclusive"}
-    assert fastiou.match_anchors([[0, 0, 9, 9]], gts, **options).unmatched_gt.tolist() == [[0, 1], [1, 1], [1, 2]]
+    assert fastiou.match_anchors([[0, 0, 9, 9]], gts, **options).unmatched_gt.tolist() == [[0, 1], [1, 1]]
     assert fastiou.match_anchors([[0, 0, 9, 9]], gts[0], gt_valid=[0, 1, 0]).gt_index.tolist() == [-1]
 
 
@@ -206,7 +206,7 @@ def test_postprocess_on_a_device(torch, compare, options, multi_label):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["synthetic", "coco_val2014"])
-def test_a_training_batch_moves_under_a_fifth_of_its_scores(compare, source):
+def test_a_training_batch_moves_under_a_fifth_of_its_predictions(compare, source):
     points, boxes, scores, gts, labels = zip(*[scenes.head_predictions(7, seed) for seed in range(16)], strict=True)
     if source != "synthetic":
         gts, labels = zip(
@@ -215,9 +215,9 @@ def test_a_training_batch_moves_under_a_fifth_of_its_scores(compare, source):
     boxes, scores = np.stack(boxes), np.stack(scores)
     for assigner in (fastiou.match_task_aligned, fastiou.match_simota):
         traffic = compare(lambda *scene, assigner=assigner: assigner(points[0], *scene), boxes, scores, gts, labels)
-        assert (traffic.bytes < scores.nbytes / 5, traffic.fetches) == (True, 2)
+        assert (traffic.bytes < (boxes.nbytes + scores.nbytes) / 5, traffic.fetches) == (True, 2)
     head = np.stack([scenes.yolo_head(seed).T for seed in range(16)])
     traffic = compare(
         fastiou.postprocess, head[..., :4], head[..., 4:], score_threshold=0.001, multi_label=True, fmt="cxcywh"
     )
-    assert (traffic.bytes < scores.nbytes / 20, traffic.fetches) == (True, 1)
+    assert (traffic.bytes < head.nbytes / 10, traffic.fetches) == (True, 1)

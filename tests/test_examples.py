@@ -106,7 +106,7 @@ def test_kitti_tracker_follows_the_labelled_cars(python, tmp_path):
     ("script", "name", "expected"),
     [
         ("giou_ap", "coco_val2017_detr", r"iou   AP 0\.\d+ .*\ngiou  AP 0\.\d+"),
-        ("fit_anchors", "widerface_val", r"(?s)RetinaNet's: .* leave 61% .*fitted: .* leave 1?\d% "),
+        ("fit_anchors", "widerface_val", r"(?s)RetinaNet's: .* leave 60.5% .*fitted: .* leave \d.\d% "),
     ],
 )
 def test_examples_on_real_boxes(python, tmp_path, script, name, expected):

@@ -41,6 +41,11 @@ SCENE = """
         lambda: fastiou.match_detections(boxes, ranking, others, classes=classes, gt_classes=classes, gt_crowd=mask),
         lambda: fastiou.box_loss_and_grad(boxes, others, weights=ranking),
         lambda: fastiou.box_loss(boxes, others),
+        lambda: fastiou.average_precision([boxes], [ranking], [others], classes=[classes], gt_classes=[classes]),
+        lambda: fastiou.average_precision([boxes], [ranking], [others], gt_crowd=[mask], matching="voc"),
+        lambda: fastiou.anchor_report(boxes, [gts, others]),
+        lambda: fastiou.match_task_aligned(points, *[part[None] for part in head[1:]], final_topk=1, workers=2),
+        lambda: fastiou.match_boxes(gts, gts, bonus=scores[:30, :1] * labels, solve_first=True),
         lambda: fastiou.smooth_l1_loss(boxes, others, positive=mask),
         lambda: fastiou.encode_deltas(boxes, others),
         lambda: fastiou.clip(boxes[::2], width=9, height=9, fmt="xywh"),
@@ -95,7 +100,7 @@ REWRITE = """
 
 @pytest.mark.parametrize(
     ("backend", "seconds"),
-    [("cython", 0.05), *[pytest.param(name, 0.5, marks=pytest.mark.slow) for name in ("cython", "numba")]],
+    [("cython", 0.02), *[pytest.param(name, 0.2, marks=pytest.mark.slow) for name in ("cython", "numba")]],
 )
 def test_inputs_rewritten_during_calls(python, backend, seconds):
     if backend == "numba":

@@ -52,6 +52,9 @@ CALLS = {
     },
     "match_detections": {**SCORED, "gt_boxes": BOXES, "classes": LABELS, "gt_classes": LABELS},
     "fuse_boxes": {"boxes": [BOXES], "scores": [SCORES], "classes": [LABELS]},
+    "average_precision": {**SCORED, "gt_boxes": BOXES, "images": LABELS, "gt_images": LABELS},
+    "anchor_report": {"anchors": BOXES, "gt_boxes": [BOXES]},
+    "fit_shapes": {"gt_boxes": BOXES, "count": 2},
     "postprocess": {"boxes": BOXES, "scores": TABLE},
 }
 # These pass non-finite values through by design.

@@ -1,6 +1,5 @@
 """Run a function of one image on a batch: split the arguments, share the images among threads, join the results."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -130,7 +129,13 @@ class LabelledBatch(Batch):
 
     def work(self, anchors: int, per_anchor: float, per_pair: float) -> float:
         """Of a typical image, in the units of `threads`."""
-        return anchors * (per_anchor + per_pair * math.fsum(map(len, self._gts)) / max(self.count, 1))
+        if self.size is None:
+            return 0
+        counts = [
+            np.count_nonzero(valid) if isinstance(valid, np.ndarray) else len(gts)
+            for gts, valid in zip(self._gts, self._valid, strict=True)
+        ]
+        return anchors * (per_anchor + per_pair * sum(counts) / max(self.size, 1))
 
     def matches(self, function: Callable[[int], Sequence[Any]], length: int, work_each: float) -> Any:
         """The fields of a `Match`, and each image's further results, from (gt_index, overlap, unmatched, ...)."""

@@ -34,9 +34,9 @@ class Taken(NamedTuple):
     ranks: Array
     """Of each detection's score within its group."""
     slots: Array
-    """Each detection's row in `gt_index`, or -1 for one that had no gt to choose."""
+    """Each detection's row in `gt_index`, or -1 for one that took no gt at all."""
     gt_index: Array
-    """(area ranges, slots, thresholds), with -1 for none."""
+    """(slots, area ranges, thresholds), with -1 for none."""
 
 
 class Contest:

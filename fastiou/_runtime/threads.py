@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 WORK_PER_THREAD = 700_000  # `bench/test_tuning.py` times one and two workers on both sides of this
 WORK_PER_SLICE = 500_000_000
 # An image of a batch runs partly in Python. With less work than this, threads would only queue for the GIL.
-WORK_PER_IMAGE = 1_500_000
+WORK_PER_IMAGE = 2_500_000
 
 
 def in_worker_process() -> bool:

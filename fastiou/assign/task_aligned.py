@@ -106,5 +106,5 @@ def match_task_aligned(
         targets = (metrics * (best_overlap / (best_metric + 1e-9))[matched]).astype(inputs.dtype)
         return gt_index, overlap, image.gts.renumber(gt_index, rows), rows, image.labels[matched], targets
 
-    fields, targets = batch.matches(one_image, count, batch.work(count, 100 + 2 * head.classes, 3))
+    fields, targets = batch.matches(one_image, count, batch.work(count, 50 + 2 * head.classes, 6))
     return SoftMatch._make([*fields, batch.scattered((count, head.classes), targets, by_cell=True)])

@@ -91,7 +91,7 @@ def match_detections(
 
     taken = contest.match(chosen, levels, order, *common.dense_ids(labels), most, as_voc=False)
     # A slot of -1 and a gt index of -1 each reach what is appended.
-    gt_index = np.vstack([taken.gt_index[0], np.full(len(levels), -1, np.int64)]).T.take(taken.slots, axis=1)
+    gt_index = np.vstack([taken.gt_index[:, 0], np.full(len(levels), -1, np.int64)]).T.take(taken.slots, axis=1)
     ignored = np.append(contest.gt_ignored[0], False)[gt_index] | (taken.ranks >= most)
     if area_range is not None:
         ignored |= (gt_index < 0) & ((contest.areas < least) | (contest.areas > largest))

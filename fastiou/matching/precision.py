@@ -79,33 +79,44 @@ class _Curves:
     def __init__(
         self, contest: evaluation.Contest, taken: evaluation.Taken, order: Array, classes: Array, class_count: int
     ) -> None:
-        self.contest, self.gt_index, self.class_count = contest, taken.gt_index, class_count
-        self.ranks, self.slots, self.areas = taken.ranks[order], taken.slots[order], contest.areas[order]
-        self.gt_classes = classes[len(order) :]
+        self.contest, self.ranks, self.order, self.slots = contest, taken.ranks, order, taken.slots.take(order)
+        # Each area range walks the rows of what was taken, so they are put in that order once.
+        takers = np.flatnonzero(self.slots >= 0)
+        self.gt_index, self.taker_ranks = taken.gt_index.take(self.slots[takers], axis=0), taken.ranks[order[takers]]
+        self.slots[takers] = np.arange(len(takers))
         self.starts = np.append(0, np.bincount(classes[: len(order)], minlength=class_count).cumsum())
+        self.gt_classes = classes[len(order) :]
+        self.totals = [np.bincount(self.gt_classes[~ignored], minlength=class_count) for ignored in contest.gt_ignored]
 
     def of(self, area_range: int, most: int, points: Array) -> tuple[Array, ...]:
         """For the classes that have gts: their ids, and by threshold the sampled curve, its area and the recall."""
-        (least, largest), ignored = self.contest.area_ranges[area_range], self.contest.gt_ignored[area_range]
-        totals, is_ranked = np.bincount(self.gt_classes[~ignored], minlength=self.class_count), self.ranks < most
+        (least, largest), totals = self.contest.area_ranges[area_range], self.totals[area_range]
+        counts = (self.ranks < most) & (self.contest.areas >= least) & (self.contest.areas <= largest)
         samples, areas, hits = common.precision_curves(
             starts=self.starts,
-            slots=self.slots if is_ranked.all() else np.where(is_ranked, self.slots, -1),
-            counts=is_ranked & (self.areas >= least) & (self.areas <= largest),
-            gt_index=self.gt_index[area_range],
-            gt_ignored=ignored,
+            slots=self.slots,
+            counts=counts if counts.all() else counts.take(self.order),
+            gt_index=self.gt_index[:, area_range],
+            gt_ignored=self.contest.gt_ignored[area_range],
             totals=totals,
             points=points,
         )
         present = np.flatnonzero(totals)
         return present, samples[present], areas[present], hits[present] / totals[present, None]
 
+    def capped_recalls(self, caps: Sequence[int]) -> list[float]:
+        """The mean recall of each image's best few detections of a class. They take what they took among all."""
+        curve_count = np.count_nonzero(self.totals[0]) * self.gt_index.shape[2]
+        shares = np.append(~self.contest.gt_ignored[0] / self.totals[0][self.gt_classes].clip(1), 0)
+        gains = [shares.take(self.gt_index[self.taker_ranks < cap, 0]).sum() for cap in caps]
+        return [gain / curve_count if curve_count else -1.0 for gain in gains]
+
     def coco_stats(self, whole: tuple[Array, ...], thresholds: Array, most: int) -> Array:
         ranges = [whole, *[self.of(number, most, _RECALLS["coco"]) for number in range(1, len(_COCO_AREAS))]]
-        capped = [self.of(0, min(cap, most), _RECALLS["coco"][:0]) for cap in _COCO_CAPS[:2]]
         precisions = [whole[1], whole[1][:, thresholds == 0.5], whole[1][:, thresholds == 0.75]]
         precisions += [curves[1] for curves in ranges[1:]]
-        return np.array([*map(_mean, precisions), *[_mean(curves[3]) for curves in capped + ranges]])
+        recalls = [*self.capped_recalls(_COCO_CAPS[:2]), *[_mean(curves[3]) for curves in ranges]]
+        return np.array([*map(_mean, precisions), *recalls])
 
 
 @torch_state.untraced
