@@ -12,7 +12,8 @@ from fastiou._backends import cython
 from fastiou._runtime import machine
 from race import OURS
 
-HEADLINE = "Large matrices"
+HEADLINE, AGAINST_JAX = "Large matrices", "Large matrices, against the formula under `jax.jit`"
+MEAN_TARGETS = {HEADLINE: 20, AGAINST_JAX: 5}
 
 
 def duration(seconds):
@@ -89,9 +90,9 @@ class Results:
         for title, races in tables.items():
             header = ["case", "fastiou", "fastest rival", "ratio", "target", "notes"]
             parts += [f"### {title}", table(header, [self.row(*race) for race in races])]
-            if title == HEADLINE:
+            if target := MEAN_TARGETS.get(title):
                 mean = statistics.geometric_mean(ratio for _, _, ratio in races)
-                parts.append(f"Geometric mean: **{mean:.1f}×** ({verdict('target 15×', mean >= 15)}).")
+                parts.append(f"Geometric mean: **{mean:.1f}×** ({verdict(f'target {target}×', mean >= target)}).")
         if self.doors:
             header = ["function, boxes", *next(iter(self.doors.values()))]
             rows = [

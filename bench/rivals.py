@@ -30,25 +30,36 @@ def torchvision(kind, a, b):
     return functools.partial(peers.torchvision_matrix(kind), peers.tensor(a), peers.tensor(b))
 
 
-def numpy_broadcasting(kind, a, b):
-    def matrix():
-        (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = a.T[:, :, None], np.ascontiguousarray(b.T)
-        shared = np.maximum(np.minimum(ax2, bx2) - np.maximum(ax1, bx1), 0)
-        shared *= np.maximum(np.minimum(ay2, by2) - np.maximum(ay1, by1), 0)
-        union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
-        iou = shared / union
-        if kind == "iou":
-            return iou
-        width, height = np.maximum(ax2, bx2) - np.minimum(ax1, bx1), np.maximum(ay2, by2) - np.minimum(ay1, by1)
-        if kind == "giou":
-            return iou - 1 + union / (width * height)
-        diou = iou - ((ax1 + ax2 - (bx1 + bx2)) ** 2 + (ay1 + ay2 - (by1 + by2)) ** 2) / (4 * (width**2 + height**2))
-        if kind == "diou":
-            return diou
-        v = 4 / math.pi**2 * (np.arctan2(ax2 - ax1, ay2 - ay1) - np.arctan2(bx2 - bx1, by2 - by1)) ** 2
-        return diou - v * v / (1 - iou + v + 1e-7)
+def broadcast_formula(xp, kind, a, b):
+    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = a.T[:, :, None], b.T.copy()
+    shared = xp.maximum(xp.minimum(ax2, bx2) - xp.maximum(ax1, bx1), 0)
+    shared *= xp.maximum(xp.minimum(ay2, by2) - xp.maximum(ay1, by1), 0)
+    union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
+    iou = shared / union
+    if kind == "iou":
+        return iou
+    width, height = xp.maximum(ax2, bx2) - xp.minimum(ax1, bx1), xp.maximum(ay2, by2) - xp.minimum(ay1, by1)
+    if kind == "giou":
+        return iou - 1 + union / (width * height)
+    diou = iou - ((ax1 + ax2 - (bx1 + bx2)) ** 2 + (ay1 + ay2 - (by1 + by2)) ** 2) / (4 * (width**2 + height**2))
+    if kind == "diou":
+        return diou
+    v = 4 / math.pi**2 * (xp.arctan2(ax2 - ax1, ay2 - ay1) - xp.arctan2(bx2 - bx1, by2 - by1)) ** 2
+    return diou - v * v / (1 - iou + v + 1e-7)
 
-    return matrix
+
+def numpy_broadcasting(kind, a, b):
+    return functools.partial(broadcast_formula, np, kind, a, b)
+
+
+def jax_jit(kind, a, b):
+    jax = peers.need("jax")
+    compiled, a, b = (
+        jax.jit(functools.partial(broadcast_formula, jax.numpy, kind)),
+        jax.device_put(a),
+        jax.device_put(b),
+    )
+    return lambda: compiled(a, b).block_until_ready()
 
 
 @functools.cache

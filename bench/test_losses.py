@@ -103,38 +103,3 @@ test_formulas_on_torch = race(
     for kind in ("iou", "ciou")
     for count in (30, 1000)
 )
-
-
-def compiled_loss(*scene):
-    return forward_and_backward(peers.need("torch").compile(fastiou.box_loss), *scene, device="cuda")
-
-
-def gpu_matrix(function, a, b):
-    torch = peers.need("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("no GPU")
-    a, b = peers.tensor(a).cuda(), peers.tensor(b).cuda()
-    return lambda: (function(a, b), torch.cuda.synchronize()), lambda result: result[0].cpu()
-
-
-test_gpu = race(
-    [
-        Case(
-            "GPU",
-            "compiled ciou, 20,000 pairs",
-            partial(rows, 20_000),
-            {OURS: compiled_loss, "torchvision": partial(torchvision, "ciou", device="cuda")},
-            2,
-        ),
-        Case(
-            "GPU",
-            "iou 5,000 × 5,000",
-            partial(rows, 5000),
-            {
-                OURS: partial(gpu_matrix, fastiou.pairwise),
-                "torchvision": lambda a, b: gpu_matrix(peers.torchvision_matrix("iou"), a, b),
-            },
-            1,
-        ),
-    ]
-)

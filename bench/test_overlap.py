@@ -9,8 +9,8 @@ import peers
 import scenes
 from fastiou._drivers import torch_drivers
 from race import OURS, Case, race
-from report import HEADLINE
-from rivals import FOUR_KINDS, rivals_for
+from report import AGAINST_JAX, HEADLINE
+from rivals import FOUR_KINDS, jax_jit, rivals_for
 
 
 def two_sets(height, width):
@@ -36,7 +36,18 @@ def matrices(table, shapes, target, kinds=FOUR_KINDS):
     return [matrix(table, f"{n:,} × {m:,}", partial(two_sets, n, m), kind, target) for n, m in shapes for kind in kinds]
 
 
-test_large = race(matrices(HEADLINE, [(1000, 1000), (5000, 5000), (200_000, 8), (50, 8400)], 5))
+LARGE = matrices(HEADLINE, [(1000, 1000), (5000, 5000), (200_000, 8), (50, 8400)], 5)
+test_large = race(LARGE)
+test_against_jax = race(
+    Case(
+        AGAINST_JAX,
+        case.name,
+        case.scene,
+        {OURS: case.contenders[OURS], "`jax.jit`": partial(jax_jit, case.name.split()[0])},
+        1.5,
+    )
+    for case in LARGE
+)
 test_small = race(matrices("Small matrices", [(8, 8)], 1.5) + matrices("Small matrices", [(64, 64)], 3))
 test_other_shapes = race(
     matrices("Other matrices", [(1, 1), (3, 5), (29, 31), (1, 70_001), (317, 211), (30_011, 67)], 1, ["iou", "ciou"])

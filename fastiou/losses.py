@@ -9,13 +9,15 @@ from fastiou._arguments import per_box
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.loss_options import REDUCTIONS, read_loss_options
 from fastiou._arguments.options import KindLike, choose, positive_number
-from fastiou._drivers import rowwise, torch_drivers
+from fastiou._drivers import rowwise, torch_drivers, triton_drivers
 from fastiou._drivers.losses import evaluate
 from fastiou._formulas.shapes.quad import QUAD
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 
 _SMOOTH_L1_REDUCTIONS = {**REDUCTIONS, "per_positive": "per_positive"}
+
+_USES_TRITON = {"auto": False, "triton": True}
 
 
 class LossAndGrad(NamedTuple):
@@ -35,6 +37,7 @@ def box_loss(
     ciou_gradient: str = "constant_alpha",
     fmt: str = "xyxy",
     inverted: str = "raise",
+    backend: str = "auto",
 ) -> Out:
     """1 − overlap for each row of `pred` and `target`, whose leading axes broadcast.
 
@@ -49,11 +52,14 @@ def box_loss(
         ciou_gradient: All give the same loss. `constant_alpha` holds α constant, as torchvision does.
             `authors` also replaces 1 / (w² + h²) by 1, for boxes normalised to [0, 1]. `full` is the true
             derivative, and the only one of the three that has a second derivative.
+        backend: `auto`, or `triton` for one fused kernel on GPU tensors.
 
     >>> fastiou.box_loss([[0, 0, 4, 4]], [[0, 0, 4, 2]], "iou")
     array([0.5])
     """
     options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted)
+    if choose("backend", backend, _USES_TRITON):
+        return triton_drivers().box_loss(pred, target, weights, options)
     tensors = torch_state.tensors_among(pred, target, weights)
     if tensors and (torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors)):
         return torch_drivers().loss_by_formulas(pred, target, weights, options)

@@ -20,13 +20,14 @@ from typing import Any, Generic, NamedTuple
 from numpy import ndarray
 
 from fastiou._arguments.inputs import CheckedBoxes, Inputs
-from fastiou._arguments.options import KindLike, MeasureWithConstant, number
+from fastiou._arguments.options import KindLike, MeasureWithConstant, number, uses_triton
 from fastiou._backends.cython import common
-from fastiou._drivers import dense, sparse, torch_drivers
+from fastiou._drivers import dense, sparse, torch_drivers, triton_drivers
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 
-_compiled_pairwise = dense.pairwise  # a small call would notice the look-up
+# A small call would notice a look-up, or a comparison of strings. Literals are interned.
+_compiled_pairwise, _AUTO = dense.pairwise, "auto"
 
 
 class NWD(MeasureWithConstant):
@@ -86,12 +87,14 @@ def pairwise(
         order: With `A`, a tall and narrow result is a transposed view, which is faster to fill.
             With `C` the result is always C-contiguous. The values are the same.
         out: An array or CPU tensor of the result's shape and dtype, to fill and return.
-        backend: `auto` (Cython), `cython` or `numba`.
+        backend: `auto` (Cython, or torch for gradients and devices), `cython`, `numba`, or `triton` for GPU tensors.
         workers: The number of threads, −1 for every core, or None to use threads only where they pay.
 
     >>> fastiou.pairwise([[0, 0, 4, 4]], [[0, 0, 4, 2], [2, 0, 6, 4]]).round(3)
     array([[0.5  , 0.333]])
     """
+    if backend is not _AUTO and uses_triton(backend):
+        return triton_drivers().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, workers)
     if type(boxes_a) is type(boxes_b) is ndarray or not torch_state.needs_torch(boxes_a, boxes_b):
         return _compiled_pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
     return torch_drivers().pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers)
@@ -114,6 +117,8 @@ def paired(
     >>> fastiou.paired([[0, 0, 4, 4], [0, 0, 1, 1]], [[0, 0, 4, 2], [0, 0, 1, 1]])
     array([0.5, 1. ])
     """
+    if backend is not _AUTO and uses_triton(backend):
+        return triton_drivers().paired(boxes_a, boxes_b, kind, fmt, inverted, workers)
     if torch_state.needs_torch(boxes_a, boxes_b):
         return torch_drivers().paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
     return dense.paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
@@ -132,11 +137,13 @@ def best_match(
     """The `argmax` and `max` of each row of `pairwise`, in memory that grows with N + M.
 
     The lowest index wins a tie, so a box that overlaps nothing has index 0 and IoU 0. With no `boxes_b` the
-    index is −1 and the value 0. Tensors from any device are copied to the CPU and back, detached.
+    index is −1 and the value 0. Tensors are detached, and go to the CPU and back unless `backend` is `triton`.
 
     >>> fastiou.best_match([[0, 0, 4, 4]], [[9, 9, 10, 10], [0, 0, 4, 2]])
     BestMatch(index=array([1]), value=array([0.5]))
     """
+    if backend is not _AUTO and uses_triton(backend):
+        return BestMatch(*triton_drivers().best_match(boxes_a, boxes_b, kind, fmt, inverted, workers))
     return dense.best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
 
 

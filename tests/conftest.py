@@ -10,6 +10,9 @@ import pytest
 
 import peers
 
+# Triton reads this as it is imported, which torch may do at any time. These are NVIDIA's and AMD's device files.
+os.environ.setdefault("TRITON_INTERPRET", "0" if any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd"])) else "1")
+
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.register_profile("long", deadline=None, max_examples=600, database=None)
 hypothesis.settings.load_profile("quick")

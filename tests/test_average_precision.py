@@ -78,6 +78,10 @@ def test_tensors(torch):
 
 def test_nothing_and_errors():
     box = [[0, 0, 9, 9]]
+    assert fastiou.average_precision([box], [[1]], [box], thresholds=np.arange(0.05, 1, 0.05)).stats[1:3].tolist() == [
+        1,
+        1,
+    ]
     assert fastiou.average_precision([[]], [[]], [box]).stats.tolist() == [0, 0, 0, 0, -1, -1, 0, 0, 0, 0, -1, -1]
     for given in ([[box], [[1]], [[]]], [[], [], []]):
         result = fastiou.average_precision(*given)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
 import fastiou
+import peers
 import scenes
 
 COUNTS = (3, 0, 9, 1)
@@ -110,6 +111,17 @@ def test_the_functions_that_return_a_list():
     )
     assert_equal(fastiou.postprocess(BOXES, SCORES, workers=2), list(map(fastiou.postprocess, BOXES, SCORES)))
     assert_equal(fastiou.best_match(BOXES, PADDED, workers=2), fastiou.best_match(BOXES, PADDED, workers=1))
+
+
+def test_records_a_series_of_arrays_and_a_list_of_matches():
+    expected, series = fastiou.match_anchors(ANCHORS, GTS), peers.need("pandas").Series
+    records = [np.rec.fromarrays(own.T[::-1], names="y2,x2,y1,x1") for own in GTS]
+    for gts in (records, series(GTS, index=list("abcd"))):
+        assert_equal(fastiou.match_anchors(ANCHORS, gts), expected)
+        assert_equal(fastiou.anchor_report(ANCHORS, gts).by_size, fastiou.anchor_report(ANCHORS, GTS).by_size)
+    matches = [fastiou.match_anchors(ANCHORS, own) for own in GTS]
+    targets = fastiou.assign_targets(matches, ANCHORS, series(GTS), series(LABELS))
+    assert_equal(targets, fastiou.assign_targets(expected, ANCHORS, GTS, LABELS))
 
 
 def test_lists_of_quads():

@@ -182,3 +182,16 @@ def test_logits_equal_their_sigmoids_at_any_threshold(threshold):
     options = {"score_threshold": threshold, "multi_label": True, "max_output": None}
     expected = fastiou.postprocess(boxes, 1 / (1 + np.exp(-logits)), **options)
     np.testing.assert_equal(fastiou.postprocess(boxes, logits, logits=True, **options), expected)
+
+
+@pytest.mark.parametrize("ratio", range(1, 12))
+def test_a_whole_number_of_negatives_for_each_positive(ratio):
+    assert (
+        len(fastiou.sample_anchors([0] * 7 + [-1] * 99, size=None, positive_fraction=1 / (1 + ratio)).negative)
+        == 7 * ratio
+    )
+
+
+def test_objectness_that_is_no_probability_is_refused_wherever_it_is():
+    with pytest.raises(ValueError, match="objectness holds values outside"):
+        fastiou.postprocess([[0, 0, 9, 9]], [[0.2]], objectness=[5.0])

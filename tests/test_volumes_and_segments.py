@@ -183,6 +183,28 @@ def test_a_kitti_label_file(dtype):
     assert_allclose(fastiou.area(fastiou.convert(labels, "kitti", "lidar"), fmt="lidar"), [10.8, 0, 0], 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("columns", "fmt", "expected"),
+    [
+        ("x y z l w h", "xyzwhd", "Rename them"),
+        ("x y z dx dy dz", "xyzxyz", "Pass fmt='xyzwhd' or 'cxcyczwhd'"),
+        ("x y z dx dy dz heading", "kitti", "Pass fmt='lidar'"),
+        ("x y z w l h other", "lidar", "Rename them"),
+        ("start_time duration", "segment_centred", "Rename them"),
+        ("start_frame num_frames", "segment", "Rename them"),
+        ("x y z dx dy dz heading", "lidar", [0, 1, 2, 3, 4, 5, 6]),
+        ("x y z w l h rot", "lidar", [0, 1, 2, 4, 3, 5, 6]),
+    ],
+)
+def test_names_that_could_be_misread(columns, fmt, expected):
+    rows = np.rec.fromrecords([tuple(range(len(columns.split())))], names=columns.split())
+    if isinstance(expected, list):
+        assert fastiou.convert(rows, fmt, fmt).tolist() == [expected]
+    else:
+        with pytest.raises(ValueError, match=expected):
+            fastiou.area(rows, fmt=fmt)
+
+
 def test_named_columns():
     pandas = peers.need("pandas")
     frame = pandas.read_csv(io.StringIO(LABELS), sep=" ", names=LABEL_COLUMNS)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastiou._arguments.inputs import CheckedBoxes, Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._arguments.options import items_of
@@ -9,11 +11,21 @@ from fastiou._formulas.shapes.description import Format
 from fastiou._formulas.shapes.quad import QUAD
 
 
+def _is_list(value: Any) -> bool:
+    """Or a column of objects, as pandas gives for an array in each group."""
+    is_column = getattr(value, "ndim", 0) == 1 and getattr(getattr(value, "dtype", None), "kind", "") == "O"
+    return is_column or isinstance(value, (list, tuple))
+
+
 def first_shape(value: Any) -> tuple[int, ...]:
     """The shape that `value` would have if all its items were like the first."""
-    if isinstance(value, (list, tuple)):
-        return (len(value), *first_shape(value[0])) if value else (0,)
-    return value._boxes.shape if isinstance(value, CheckedBoxes) else tuple(getattr(value, "shape", ()))
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return value.shape
+    if _is_list(value):
+        return (len(value), *first_shape(next(iter(value)))) if len(value) else (0,)
+    shape = value._boxes.shape if isinstance(value, CheckedBoxes) else tuple(getattr(value, "shape", ()))
+    fields = getattr(getattr(value, "dtype", None), "names", None)
+    return (*shape, len(fields)) if fields else shape
 
 
 def _leading_axes(value: Any, fmt: Format | None) -> int:
@@ -35,7 +47,7 @@ def admitted(inputs: Inputs, value: Any, name: str, are_points: bool = False) ->
 
 def admitted_images(inputs: Inputs, value: Any, name: str, are_points: bool = False) -> Any:
     """The rows of each image of a batch: a list of arrays, or one array with a leading axis."""
-    if not isinstance(value, (list, tuple)):
+    if not _is_list(value):
         rows = admitted(inputs, value, name, are_points)
         if rows.ndim != 3:
             raise ValueError(f"{name} must be the rows of one image or of a batch; got shape {rows.shape}")
@@ -51,4 +63,4 @@ def admitted_images(inputs: Inputs, value: Any, name: str, are_points: bool = Fa
 
 def columns_by_image(inputs: Inputs, value: Any, name: str, images: int) -> list[Any]:
     """Labels, scores or masks: a list with one item an image, or one array with a leading axis."""
-    return items_of(name, value if isinstance(value, (list, tuple)) else inputs.array(value, name), images)
+    return items_of(name, value if _is_list(value) else inputs.array(value, name), images)

@@ -10,6 +10,8 @@ from fastiou._formulas.shapes.description import Format, Shape
 from fastiou._formulas.shapes.quad import QUAD
 from fastiou._runtime.types import Array
 
+NEEDS_GPU_TENSORS = "backend='triton' needs torch tensors on an NVIDIA or AMD GPU"
+
 
 def place(name: str, flat_index: int, shape: tuple[int, ...]) -> str:
     index = tuple(map(int, np.unravel_index(flat_index, shape)))

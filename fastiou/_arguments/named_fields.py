@@ -20,6 +20,7 @@ def _spellings(axis: str, words: str, *others: str) -> frozenset[str]:
 
 _LOW, _HIGH = "min 1 start tl topleft left top", "max 2 end br bottomright right bottom"
 _CENTRE = "c center centre ctr mid"
+_TURN = "yaw", "heading", "angle", "theta", "rot", "rotation"
 _SPELLINGS = {
     "x1": _spellings("x", _LOW, "x", "left", "l"),
     "y1": _spellings("y", _LOW, "y", "top", "t"),
@@ -30,13 +31,13 @@ _SPELLINGS = {
     "z1": _spellings("z", _LOW, "z", "front"),
     "z2": _spellings("z", _HIGH, "back"),
     "cz": _spellings("z", _CENTRE, "z"),
-    "start": _spellings("t", "start min", "start", "begin", "onset"),
-    "end": _spellings("t", "end max", "end", "stop"),
+    "start": _spellings("t", "start min", "start", "begin", "onset", "starttime", "startframe"),
+    "end": _spellings("t", "end max", "end", "stop", "endtime", "endframe"),
     "centre": frozenset(["centre", "center", "mid", "c"]),
     "d": frozenset(["d", "depth"]),
-    "length": frozenset(["l", "length", "duration"]),
-    "yaw": frozenset(["yaw", "heading", "angle", "theta", "rz", "rotationz"]),
-    "rotation_y": frozenset(["rotationy", "roty", "ry", "yaw", "heading", "angle", "theta"]),
+    "length": frozenset(["l", "length", "duration", "numframes"]),
+    "yaw": frozenset([*_TURN, "rz", "rotz", "rotationz"]),
+    "rotation_y": frozenset([*_TURN, "ry", "roty", "rotationy"]),
     "w": frozenset(["w", "width"]),
     "h": frozenset(["h", "height"]),
     "angle": frozenset(["angle", "theta", "rotation", "r", "a"]),
@@ -50,7 +51,17 @@ def _fields(*names: str) -> Fields:
 
 POINT_FIELDS, SIZE_FIELDS, DISTANCE_FIELDS = _fields("cx", "cy"), _fields("w", "h"), _fields("x1", "y1", "x2", "y2")
 DELTA_FIELDS: Fields = tuple(frozenset([name, f"d{name}", f"t{name}"]) for name in "xywh")
-_BOX_FIELDS = {fmt: _fields(*fmt.fields) for fmt in FORMATS.values()}
+
+
+def _box_fields(fmt: Format) -> Fields:
+    """In space, sizes that follow the position are also called dx, dy and dz."""
+    fields = list(_fields(*fmt.fields))
+    if fmt.sizes == (3, 4, 5):
+        fields[3:6] = [names | {f"d{axis}"} for names, axis in zip(fields[3:6], "xyz", strict=True)]
+    return tuple(fields)
+
+
+_BOX_FIELDS = {fmt: _box_fields(fmt) for fmt in FORMATS.values()}
 
 
 def check_format_tag(tensor: Any, name: str, fmt: object) -> None:
@@ -85,8 +96,9 @@ def _normalised(names: Sequence[Any], known: frozenset[str]) -> list[str]:
         _counted_from_one([word[start : len(word) - tail] for word in words]) for start in starts for tail in tails
     ]
     words = max(readings, key=lambda reading: len(known.intersection(reading)))
-    # The b of a, b, c, d is no bottom.
-    return words if known.issuperset(words) else [word if len(word) > 1 else "" for word in words]
+    # The b of a, b, c, d is no bottom. In a longer row, one unknown name does not make the rest a coincidence.
+    unknown = sum(word not in known for word in words)
+    return words if unknown <= (len(words) > 5) else [word if len(word) > 1 else "" for word in words]
 
 
 def _shared_start(words: list[str]) -> int:
@@ -100,7 +112,9 @@ def _counted_from_one(words: list[str]) -> list[str]:
 
 
 def _order(words: list[str], fields: Fields) -> list[int] | None:
-    order = [place for names in fields for place, word in enumerate(words) if word in names]
+    """None unless each field has one column, and each column one field."""
+    places = [[place for place, word in enumerate(words) if word in names] for names in fields]
+    order = [own[0] for own in places if len(own) == 1]
     return order if sorted(order) == list(range(len(fields))) == list(range(len(words))) else None
 
 

@@ -19,7 +19,8 @@ from fastiou._runtime import torch_state
 Choice = TypeVar("Choice")
 
 CLAMPS = {"raise": False, "clamp": True}
-USES_NUMBA = {"auto": False, "cython": False, "numba": True}
+USES_NUMBA = {"auto": False, "cython": False, "numba": True, "triton": False}
+_USES_TRITON = {name: name == "triton" for name in USES_NUMBA}
 MAY_SWAP = {"A": True, "C": False}
 _TORCHVISION_NAMES = {"CXCYWHR": "cxcywh_deg_ccw", "XYWHR": "xywh_deg_ccw"}
 NAMED_MEASURES = {name: measure for name, measure in MEASURES.items() if measure.constant is None}
@@ -54,6 +55,10 @@ def choose(name: str, value: object, table: Mapping[Any, Choice]) -> Choice:
                 return table[spelling]
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, table))}; got {value!r}")
+
+
+def uses_triton(backend: object) -> bool:
+    return choose("backend", backend, _USES_TRITON)
 
 
 def read_format(name: str, value: object) -> Format:

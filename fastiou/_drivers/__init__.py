@@ -1,8 +1,21 @@
 """From checked arguments to the kernels: layout, threads and memory for each family of functions."""
 
+import sys
 from typing import Any
 
+from fastiou._arguments.messages import NEEDS_GPU_TENSORS
 from fastiou._runtime import imports, torch_state
+
+
+def triton_drivers() -> Any:
+    """`on_torch.fused`, which registers operators with torch, and so loads only once they are asked for."""
+    if torch_state.is_compiling():
+        from fastiou._drivers.on_torch import fused
+
+        return fused
+    if "torch" not in sys.modules:
+        raise ValueError(NEEDS_GPU_TENSORS)
+    return imports.load("fastiou._drivers.on_torch.fused")
 
 
 def torch_drivers() -> Any:

@@ -58,7 +58,7 @@ class Batch:
         shape = images.first_shape(value)
         if len(shape) < 2 or (len(shape) == 2 and shape[0] == length and shape[1] <= widest):
             return [value] * self.count
-        return [value[0]] * self.count if self.size and shape[0] == 1 else self.columns(value, name)
+        return [next(iter(value))] * self.count if self.size and shape[0] == 1 else self.columns(value, name)
 
     def prepared(self, prepare: Callable[[Any], Any], values: Any) -> Callable[[int], Any]:
         """`prepare(values[image])` by image, computed once if they all share a value."""

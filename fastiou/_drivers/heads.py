@@ -60,6 +60,11 @@ def _objectness_column(objectness: Any, table: Any) -> Any:
     return objectness.reshape(rows)
 
 
+def _are_no_probabilities(values: Any) -> Any:
+    """Of an array or a tensor. What is not finite is only left out."""
+    return ((values < 0) | (values > 1)) & (abs(values) < math.inf)
+
+
 def _sigmoid(logits: Array) -> Array:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-logits))
@@ -91,6 +96,12 @@ class Head:
         least = min(floor, 1) * (1 - 1e-5)  # the slack covers the sigmoid's rounding
         return floor, math.log(least / (1 - least)) - 1e-3 if least > 0 else -math.inf
 
+    def _refuse_logits(self, name: str, found: Any) -> None:
+        if found and not self.logits:
+            raise ValueError(
+                f"{name} holds values outside [0, 1], which are no probabilities. For logits, pass logits=True."
+            )
+
     def _final(self, found: Found, objectness: Array | None, floor: float) -> Found:
         if not self.logits and objectness is None:
             return found
@@ -98,8 +109,7 @@ class Head:
         is_sound, product = np.ones(len(found.rows), bool), np.ones(1, found.scores.dtype)
         for name, raw in factors.items():
             is_sound &= np.isfinite(raw)
-            if not self.logits and (outside := raw[is_sound & ((raw < 0) | (raw > 1))]).size:
-                raise ValueError(f"{name} holds {outside[0]}, which is no probability. For logits, pass logits=True.")
+            self._refuse_logits(name, _are_no_probabilities(raw).any())
             product = product * np.where(is_sound, _sigmoid(raw) if self.logits else raw, 0).astype(product.dtype)
         return found._replace(scores=product).only(is_sound & (product > floor))
 
@@ -110,6 +120,7 @@ class Head:
         floor, raw_floor = self._floors(scores, table, objectness is not None)
         if objectness is not None:
             objectness = per_box.floats(_objectness_column(inputs.array(objectness, "objectness"), table))
+            self._refuse_logits("objectness", _are_no_probabilities(objectness).any())
         if not isinstance(admitted, np.ndarray):
             admitted = rowwise.in_call_format(inputs, inputs.numbers(admitted))
 
@@ -141,7 +152,11 @@ class Head:
             boxes, table, objectness = boxes[None], table[None], None if objectness is None else objectness[None]
         places, values = torch_drivers().sifting.candidates(table, objectness, raw_floor, self.multi_label)
         parts = *places, values, boxes.detach()[places if self.per_class_boxes else places[:2]]
-        (*columns, chosen), objectness = fetched(inputs, parts, None if objectness is None else objectness[places[:2]])
+        has_logits = None
+        if objectness is not None:
+            objectness, has_logits = objectness[places[:2]], _are_no_probabilities(objectness).any()
+        (*columns, chosen), objectness, has_logits = fetched(inputs, parts, objectness, has_logits)
+        self._refuse_logits("objectness", has_logits)
         owners, rows, classes, values = (inputs.array(column, "scores") for column in columns)
         found, starts = (
             Found(rows, classes, values, inputs.admit(chosen, "boxes")),

@@ -115,8 +115,9 @@ def clamped(x: real, low: real, high: real) -> real:
     return smaller(larger(x, low), high)
 
 
+@primitive
 def raised_to(x: real, bound: real) -> real:
-    """Like `larger`, but a value at the bound keeps its whole gradient, and −∞ becomes NaN, not the bound."""
+    """Like `larger`, but a value at the bound keeps its whole gradient. Compiled, −∞ becomes NaN, not the bound."""
     return where(x < bound, bound + (x - x), x)
 
 

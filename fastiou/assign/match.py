@@ -23,6 +23,13 @@ class Match(NamedTuple, Generic[Out]):
     For a batch it is (K, 2): the image and the gt."""
 
 
+def gt_index_of(match: Any) -> Any:
+    """Of an assigner's result, of a list with one for each image, or of a bare `gt_index`."""
+    if isinstance(match, list) and match and hasattr(match[0], "gt_index"):
+        return list(map(gt_index_of, match))
+    return getattr(match, "gt_index", match)
+
+
 def read_gt_index(inputs: Inputs, gt_index: Any) -> Array:
     """(N,), or (B, N) for a batch."""
     gt_index = inputs.array(gt_index, "match.gt_index")

@@ -13,7 +13,7 @@ from fastiou._arguments.transfers import fetched
 from fastiou._drivers.batches import Batch
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
-from fastiou.assign.match import BACKGROUND, read_gt_index
+from fastiou.assign.match import BACKGROUND, gt_index_of, read_gt_index
 
 
 class Sample(NamedTuple, Generic[Out]):
@@ -65,7 +65,7 @@ def sample_anchors(
     total = None if size is None else integer("size", size)
     if total is None and fraction == 0:
         raise ValueError("with size=None every positive is taken, so positive_fraction must be above 0")
-    gt_index, losses = fetched(inputs, getattr(match, "gt_index", match), losses)
+    gt_index, losses = fetched(inputs, gt_index_of(match), losses)
     indices = read_gt_index(inputs, gt_index)
     batch = Batch(inputs, None if indices.ndim == 1 else len(indices), workers, "match")
     indices, losses_of, count = np.atleast_2d(indices), batch.columns(losses, "losses"), indices.shape[-1]
@@ -76,7 +76,8 @@ def sample_anchors(
         others = np.flatnonzero(indices[image] != BACKGROUND)
         positives = others[indices[image][others] >= 0]
         if total is None:
-            wanted = math.ceil(min(len(positives) * ((1 - fraction) / fraction), count))
+            # Rounded first, or a fraction of 1 / 3 would ask for a hair over two for each.
+            wanted = math.ceil(round(min(len(positives) * (1 - fraction) / fraction, count), 6))
         else:
             positives = positives[_draw(generators[image], len(positives), int(total * fraction))]
             wanted = total - len(positives)

@@ -20,7 +20,7 @@ from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, checked_level_sizes
-from fastiou.assign.match import BACKGROUND, read_gt_index
+from fastiou.assign.match import BACKGROUND, gt_index_of, read_gt_index
 from fastiou.grids import Points, coordinates
 
 _CODERS = {"deltas": "encode_deltas", "distances": "encode_distances", "boxes": None}
@@ -122,7 +122,7 @@ def assign_targets(
     (array([ 7, -1]), array([0.1, 0. , 0. , 0. ]), 1)
     """
     inputs, background = Inputs(fmt, inverted), integer("background", background, -(2**63))
-    given = getattr(match, "gt_index", match), coordinates(anchors), gt_boxes, gt_labels, gt_valid
+    given = gt_index_of(match), coordinates(anchors), gt_boxes, gt_labels, gt_valid
     gt_index, references, gt_boxes, gt_labels, gt_valid = fetched(inputs, *given)
     indices, on_points = read_gt_index(inputs, gt_index), isinstance(anchors, Points)
     if not on_points and inputs.fmt.shape in (UPRIGHT, ROTATED):

@@ -71,7 +71,7 @@ def match_anchors(
         ignore_boxes: Crowd regions. An anchor is ignored where one covers more than `ignore_threshold` of it.
             As in mmdet, they have no effect in an image without gts.
         valid: A mask (N,). The other anchors are ignored, and are no gt's best anchor.
-        gt_valid: A mask of the gts that are not padding. The others may hold anything. A batch of gts is padded,
+        gt_valid: A mask of the gts that are not padding. The others may hold even NaN. A batch of gts is padded,
             (B, G, 4), or a list of (G, 4). Anchors, `ignore_boxes` and `valid` are then shared, or one for each image.
         workers: The threads that share a batch. None uses as many as pay, and -1 every core.
 

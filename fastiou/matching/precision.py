@@ -113,7 +113,7 @@ class _Curves:
 
     def coco_stats(self, whole: tuple[Array, ...], thresholds: Array, most: int) -> Array:
         ranges = [whole, *[self.of(number, most, _RECALLS["coco"]) for number in range(1, len(_COCO_AREAS))]]
-        precisions = [whole[1], whole[1][:, thresholds == 0.5], whole[1][:, thresholds == 0.75]]
+        precisions = [whole[1], *[whole[1][:, np.isclose(thresholds, level)] for level in (0.5, 0.75)]]
         precisions += [curves[1] for curves in ranges[1:]]
         recalls = [*self.capped_recalls(_COCO_CAPS[:2]), *[_mean(curves[3]) for curves in ranges]]
         return np.array([*map(_mean, precisions), *recalls])

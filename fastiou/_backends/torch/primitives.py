@@ -66,7 +66,7 @@ def held(x: Any) -> Any:
 @on_tensors
 def ratio(numerator: Any, denominator: Tensor, is_positive: bool = False) -> Tensor:
     # Dividing by infinity gives 0, with a gradient of 0. A subnormal denominator's gradient would overflow.
-    return numerator / torch.where(denominator < smallest_normal(denominator), torch.inf, denominator)
+    return numerator / torch.threshold(denominator, smallest_normal(denominator), torch.inf)
 
 
 @on_tensors
@@ -77,7 +77,15 @@ def reciprocal(x: Tensor) -> Tensor:
 @on_tensors
 def excess(whole: Tensor, part: Tensor) -> Tensor:
     difference = whole - part
-    return difference - difference.detach().clamp(max=0)
+    if torch_state.is_traced():
+        return difference - difference.detach().clamp(max=0)
+    difference.detach().clamp_(min=0)  # one operation fewer, and autograd has saved nothing of it
+    return difference
+
+
+@on_tensors
+def raised_to(x: Tensor, bound: Any) -> Tensor:
+    return x.clamp(min=bound)
 
 
 @on_tensors

@@ -14,9 +14,15 @@ from fastiou._arguments.loss_options import LossOptions, weight_shape
 from fastiou._arguments.options import positive_number
 from fastiou._arguments.tensors import TensorInputs
 from fastiou._drivers.losses import checked_weights, evaluate
-from fastiou._drivers.on_torch.overlaps import geometry, saved_arrays
+from fastiou._drivers.on_torch.geometry import geometry, saved_arrays
 from fastiou._formulas.losses import loss_of, smooth_l1
 from fastiou._formulas.shapes.description import Inverted
+
+
+def reduced(losses: Tensor, reduction: str) -> Tensor:
+    if reduction == "none":
+        return losses
+    return losses.sum() if reduction == "sum" else losses.sum() / max(losses.numel(), 1)
 
 
 def loss_by_formulas(pred: Any, target: Any, weights: Any, options: LossOptions) -> Tensor:
@@ -35,16 +41,15 @@ def loss_by_formulas(pred: Any, target: Any, weights: Any, options: LossOptions)
         # Multiplying by 0 would not stop a NaN, in the loss or in the gradient.
         counted = (weights != 0).unsqueeze(-1)
         predicted, targets = torch.where(counted, predicted, 0), torch.where(counted, targets, 0)
-    a = geometry(predicted, inputs.format_of(pred), Inverted.ORDER, measure)
-    b = geometry(inputs.checked(target, targets, "target"), inputs.format_of(target), inputs.inverted, measure)
+    targets, axes = inputs.checked(target, targets, "target"), len(rows)
+    a = geometry(predicted, inputs.format_of(pred), Inverted.ORDER, measure, axes)
+    b = geometry(targets, inputs.format_of(target), inputs.inverted, measure, axes)
     # 1 for a finite prediction and otherwise NaN: mixed-precision scalers must see an overflow in the loss.
     taint = 1 + (predicted.detach() - predicted.detach()).sum(-1)
     losses = loss_of(measure.of(a, b, options.constant), options.logarithmic) * taint
     if weights is not None:
         losses = torch.where(weights != 0, weights * losses, 0)
-    if options.reduction == "none":
-        return losses
-    return losses.sum() if options.reduction == "sum" else losses.sum() / max(losses.numel(), 1)
+    return reduced(losses, options.reduction)
 
 
 def _as_array_if_plain(boxes: Tensor) -> Any:

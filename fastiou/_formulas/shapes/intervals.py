@@ -56,17 +56,17 @@ class AlignedGeometry:
     def sides(self) -> list[Interval]:
         raise NotImplementedError
 
-    def _by_axis(self, function: Callable[[Interval, Interval], real], other: Self) -> list[real]:
+    def by_axis(self, function: Callable[[Interval, Interval], real], other: Self) -> list[real]:
         return [function(own, theirs) for own, theirs in zip(self.sides, other.sides, strict=True)]
 
     def intersection(self, other: Self) -> real:
-        return product(self._by_axis(shared_length, other))
+        return product(self.by_axis(shared_length, other))
 
     def hull_sides(self, other: Self) -> list[real]:
-        return self._by_axis(joint_length, other)
+        return self.by_axis(joint_length, other)
 
     def doubled_offsets(self, other: Self) -> list[real]:
-        return self._by_axis(doubled_offset, other)
+        return self.by_axis(doubled_offset, other)
 
     def hull_area(self, other: Self) -> real:
         return product(self.hull_sides(other))
@@ -105,7 +105,7 @@ class AlignedFormat(Format):
         super().__init__(name, shape, fields)
         self.centred, self.y_first, self.inclusive = fields.startswith("c"), fields.startswith("y"), inclusive
 
-    def _side(self, first: real, second: real, inverted: Inverted) -> Interval:
+    def side(self, first: real, second: real, inverted: Inverted) -> Interval:
         if self.sizes:
             size = raised_to(second, 0) if inverted is Inverted.CLAMP else second
             side = Interval(first - 0.5 * size, first + 0.5 * size) if self.centred else Interval(first, first + size)
@@ -130,7 +130,7 @@ class AlignedFormat(Format):
         return super().repaired(row, inverted) if self.sizes else self.from_plain(self.to_plain(row, inverted))
 
     def to_plain(self, row: Row, inverted: Inverted = Inverted.KEEP) -> Row:
-        sides = [self._side(first, second, inverted) for first, second in sides_of(row)]
+        sides = [self.side(first, second, inverted) for first, second in sides_of(row)]
         return corners_of(sides[::-1] if self.y_first else sides)
 
     def from_plain(self, plain: Row) -> Row:

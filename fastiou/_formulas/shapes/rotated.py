@@ -15,6 +15,7 @@ from fastiou._formulas.primitives import (
     reciprocal,
     smaller,
     where,
+    zero_like,
 )
 from fastiou._formulas.shapes import polygons
 from fastiou._formulas.shapes.angles import Angle
@@ -192,7 +193,7 @@ class Pose:
         return Point(half_width * cos - half_height * sin, half_width * sin + half_height * cos)
 
     def kernel_row(self) -> Row:
-        offset = self.to_centre() if self.from_corner else Point(0, 0)
+        offset = self.to_centre() if self.from_corner else Point(zero_like(self.width), zero_like(self.width))
         return rectangle_row(self.origin, offset, self.width, self.height, *self.angle.cos_and_sin())
 
 

@@ -1,7 +1,7 @@
-"""A trace as statements that Cython and Numba both read. Each backend supplies the functions that they call."""
+"""A trace as statements that Cython, Numba and Triton all read. Each backend supplies the functions that they call."""
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from fastiou._formulas.tracing.symbols import Symbol, needed_for
@@ -50,10 +50,15 @@ def effort(results: list[Symbol]) -> int:
     )
 
 
-def printed(results: list[Symbol], constant_form: str, result_code: Callable[[Symbol], str] = str) -> Code:
+def printed(
+    results: list[Symbol],
+    constant_form: str,
+    result_code: Callable[[Symbol], str] = str,
+    forms: Mapping[str, str] | None = None,
+) -> Code:
     """`constant_form` gives a literal the working type, as a bare one would widen float32 arithmetic.
 
-    `result_code` says where the result of a call can be read.
+    `result_code` says where the result of a call can be read. `forms` spell some operations in other ways.
     """
     symbols = computed_for(results, through_calls=False)
     uses = collections.Counter(value_of(operand).number for symbol in symbols for operand in symbol.operands)
@@ -68,6 +73,8 @@ def printed(results: list[Symbol], constant_form: str, result_code: Callable[[Sy
             text = symbol.detail
         elif symbol.operation == "result":
             text = result_code(symbol)
+        elif forms and symbol.operation in forms:
+            text = forms[symbol.operation].format(*operands)
         elif symbol.operation == "negate":
             text = f"(-{operands[0]})"
         elif sign := _INFIX.get(symbol.operation) or _TESTS.get(symbol.operation):
