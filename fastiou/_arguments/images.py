@@ -38,6 +38,8 @@ def _leading_axes(value: Any, fmt: Format | None) -> int:
 
 def holds_images(value: Any, fmt: Format | None) -> bool:
     """Of boxes in `fmt`, or of points for None."""
+    if isinstance(value, CheckedBoxes) or (type(value) is np.ndarray and value.ndim == 2 and not value.dtype.names):
+        return False  # the usual cases, which a small call would notice
     return _leading_axes(value, fmt) > 1
 
 

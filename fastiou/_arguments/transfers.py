@@ -32,7 +32,7 @@ def _replaced(value: Any, copies: Iterator[Any]) -> Any:
 
 def fetched(inputs: Inputs, *values: Any) -> Sequence[Any]:
     """The values, with their tensors on the CPU, in one copy. The results will go back to the device."""
-    tensors = list(filter(_travels, torch_state.tensors_among(*values)))
+    tensors = [tensor for tensor in torch_state.tensors_among(*values) if _travels(tensor)]
     if not tensors:
         return values
     torch_state.refuse_recording("an argument")

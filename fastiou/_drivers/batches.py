@@ -39,6 +39,8 @@ class Batch:
 
     def length_of(self, sets: Any, value: Any, name: str) -> int:
         """The rows that each image has in `sets`, which came from `value`."""
+        if self.size is None:
+            return len(sets[0])
         lengths = set(map(len, sets))
         if len(lengths) > 1:
             raise ValueError(f"{name} must have as many rows in each image, as the results are stacked. Loop instead.")
@@ -55,14 +57,14 @@ class Batch:
 
     def shared_columns(self, value: Any, name: str, length: int, widest: int = 1) -> list[Any]:
         """Like `columns`, where one image's may serve them all."""
-        shape = images.first_shape(value)
+        shape = () if value is None or self.size is None else images.first_shape(value)
         if len(shape) < 2 or (len(shape) == 2 and shape[0] == length and shape[1] <= widest):
             return [value] * self.count
         return [next(iter(value))] * self.count if self.size and shape[0] == 1 else self.columns(value, name)
 
     def prepared(self, prepare: Callable[[Any], Any], values: Any) -> Callable[[int], Any]:
         """`prepare(values[image])` by image, computed once if they all share a value."""
-        if isinstance(values, list) and len(set(map(id, values))) == 1:
+        if self.size is None or (isinstance(values, list) and len(set(map(id, values))) == 1):
             shared = prepare(values[0])
             return lambda image: shared
         return lambda image: prepare(values[image])
@@ -90,10 +92,8 @@ class Batch:
         return threads.image_threads(self.workers, self.count, work_each)
 
     def places(self, indices: Sequence[Array]) -> tuple[Array, ...]:
-        """Each image's indices end to end, after the images that they belong to if this is a batch."""
-        if self.size is None:
-            return (indices[0],)
-        owners = np.repeat(np.arange(self.size, dtype=np.int64), [len(part) for part in indices])
+        """Each image's indices end to end, after the images that they belong to."""
+        owners = np.repeat(np.arange(self.count, dtype=np.int64), [len(part) for part in indices])
         return owners, np.concatenate([np.empty(0, np.int64), *indices])
 
     def listed(self, indices: Sequence[Array]) -> Array:
@@ -102,12 +102,13 @@ class Batch:
 
     def scattered(self, shape: tuple[int, int], parts: Sequence[Sequence[Array]], by_cell: bool = False) -> Any:
         """Each image's table of zeros, but for (rows, their values), or (rows, columns, values) if `by_cell`."""
+        if self.size is None:
+            return transfers.scattered(self.inputs, shape, tuple(parts[0][:-1]), parts[0][-1])
         places = self.places([part[0] for part in parts])
         if by_cell:
-            places += self.places([part[1] for part in parts])[-1:]
+            places += self.places([part[1] for part in parts])[1:]
         values = np.concatenate([np.empty(0 if by_cell else (0, shape[1]), self.inputs.dtype), *[p[-1] for p in parts]])
-        leading = () if self.size is None else (self.size,)
-        return transfers.scattered(self.inputs, (*leading, *shape), places, values)
+        return transfers.scattered(self.inputs, (self.size, *shape), places, values)
 
     def records(self, record: Any, function: Callable[[int], Sequence[Array]], work_each: float) -> Any:
         """A named tuple of `function(image)`, or a list of them."""

@@ -1,5 +1,6 @@
 """Detections and gts, of one image or a whole data set, read and matched for evaluation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -64,8 +65,10 @@ class Contest:
         labelled = self.gt_areas
         if gt_areas is not None:
             labelled = per_box.non_negative(inputs, gt_areas, "gt_areas", count, "gt_boxes")
-        unwanted |= self.crowd
-        self.gt_ignored = np.array([unwanted | (labelled < least) | (labelled > most) for least, most in area_ranges])
+        self.gt_ignored = (unwanted | self.crowd)[None].repeat(len(area_ranges), axis=0)
+        for number, (least, most) in enumerate(area_ranges):
+            if least > 0 or most < math.inf:
+                self.gt_ignored[number] |= (labelled < least) | (labelled > most)
 
     def match(
         self, kind: Kind, thresholds: Array, order: Array, groups: Array, group_count: int, most: int, as_voc: bool

@@ -68,7 +68,8 @@ def sample_anchors(
     gt_index, losses = fetched(inputs, gt_index_of(match), losses)
     indices = read_gt_index(inputs, gt_index)
     batch = Batch(inputs, None if indices.ndim == 1 else len(indices), workers, "match")
-    indices, losses_of, count = np.atleast_2d(indices), batch.columns(losses, "losses"), indices.shape[-1]
+    count = indices.shape[-1]
+    indices, losses_of = indices.reshape(batch.count, count), batch.columns(losses, "losses")
     generator = generator_of(rng, on_tensors=inputs.device is not None)
     generators = [generator] if batch.size is None else generator.spawn(batch.size)
 

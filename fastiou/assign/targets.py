@@ -134,7 +134,10 @@ def assign_targets(
     if indices.shape[-1] != count:
         raise ValueError(f"match is for {indices.shape[-1]} anchors, but anchors has {count} rows")
     read = per_box.points if on_points else rowwise.plain_boxes
-    references_of, indices = batch.prepared(lambda own: read(inputs, own, "anchors"), sets), np.atleast_2d(indices)
+    references_of, indices = (
+        batch.prepared(lambda own: read(inputs, own, "anchors"), sets),
+        indices.reshape(batch.count, count),
+    )
     if chosen is not None:
         mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
         options = CoderOptions(chosen, weights, None, rule, mmrotate)

@@ -91,8 +91,12 @@ def match_detections(
 
     taken = contest.match(chosen, levels, order, *common.dense_ids(labels), most, as_voc=False)
     # A slot of -1 and a gt index of -1 each reach what is appended.
-    gt_index = np.vstack([taken.gt_index[:, 0], np.full(len(levels), -1, np.int64)]).T.take(taken.slots, axis=1)
-    ignored = np.append(contest.gt_ignored[0], False)[gt_index] | (taken.ranks >= most)
+    table = np.empty((len(levels), len(taken.gt_index) + 1), np.int64)
+    table[:, :-1], table[:, -1] = taken.gt_index[:, 0].T, -1
+    gt_index = table.take(taken.slots, axis=1)
+    ignored = np.concatenate([contest.gt_ignored[0], [False]]).take(gt_index)
+    if most < count:
+        ignored |= taken.ranks >= most
     if area_range is not None:
         ignored |= (gt_index < 0) & ((contest.areas < least) | (contest.areas > largest))
     result: DetectionMatch[Out] = inputs.outputs(DetectionMatch, gt_index, ignored)

@@ -24,9 +24,13 @@ class _StackedBox(Box):
     """An upright box whose ends have x and y on a first axis, so that one operation serves both."""
 
     def __init__(self, low: Tensor, high: Tensor, area: Tensor, aspect: Tensor | None = None) -> None:
-        (x1, y1), (x2, y2) = low.unbind(), high.unbind()
-        super().__init__(x1, y1, x2, y2, area, aspect)
-        self.both_sides = Interval(low, high)
+        self.both_sides, self.area, self.stored_aspect = Interval(low, high), area, aspect
+
+    # Few measures read these, and even a view costs a small call.
+    x1 = property(lambda self: self.both_sides.low[0])
+    y1 = property(lambda self: self.both_sides.low[1])
+    x2 = property(lambda self: self.both_sides.high[0])
+    y2 = property(lambda self: self.both_sides.high[1])
 
     def by_axis(self, function: Callable[[Interval, Interval], real], other: Any) -> list[real]:
         return list(function(self.both_sides, other.both_sides).unbind())
@@ -63,12 +67,13 @@ def geometries(
     axes = max(a.ndim, b.ndim) - 1
     if formats[0] is not formats[1] or formats[0].shape is not UPRIGHT:
         return geometry(a, formats[0], inverted, measure, axes), geometry(b, formats[1], inverted, measure, axes)
-    columns = [rows.flatten(0, -2).T for rows in (a, b)]
+    columns = [rows.flatten(0, -2).t() for rows in (a, b)]
     terms = _stacked_terms(_guarded(torch.cat(columns, dim=1), measure), formats[0], inverted, measure)
-    halves = [term.split([columns[0].shape[1], columns[1].shape[1]], dim=-1) for term in terms]
+    halves = [term.split_with_sizes([columns[0].shape[1], columns[1].shape[1]], -1) for term in terms]
 
     def own(side: int, rows: Tensor) -> _StackedBox:
-        parts = [half[side].unflatten(-1, _padded(rows.shape[:-1], axes)) for half in halves]
+        shape = _padded(rows.shape[:-1], axes)
+        parts = [half[side].view(*[2] * (place < 2), *shape) for place, half in enumerate(halves)]
         # Or autograd would work through the whole matrix for a side that wants no gradient.
         return _StackedBox(*(parts if torch_state.may_be_differentiated(rows) else [part.detach() for part in parts]))
 

@@ -63,7 +63,7 @@ def match_greedily(*, Kind kind, Kind ioa, ndarray detections, ndarray areas, nd
                    ndarray thresholds, Py_ssize_t most, bint as_voc):
     cdef Py_ssize_t count = length(detections), gt_count = gts.tree.count, used = 0
     cdef Py_ssize_t ranges = length(ignored), levels = length(thresholds), lanes = ranges * levels
-    cdef ndarray lane_thresholds = np.tile(thresholds, ranges)  # a lane is a threshold in one area range
+    cdef ndarray lane_thresholds = np.concatenate([thresholds] * ranges)  # a lane is a threshold in one area range
     cdef ndarray ranks = new_array(count, cnp.NPY_INT64), slots = new_integers(count, -1)
     cdef ndarray result = new_array(count * lanes, cnp.NPY_INT32)  # the rows left unused are never touched
     cdef ndarray starts = group_starts(integers(gt_groups), gt_count, group_count)
