@@ -53,8 +53,10 @@ def peak_megabytes(call):
     return (peak - kept) / 1e6
 
 
-def test_start_up(results):
-    both, call = map(statistics.median, zip(*[numbers_from(FIRST_CALL) for _ in range(7)], strict=True))
+def test_start_up(results, tmp_path):
+    """With compiled bytecode, as an installed package has it. The first run writes it."""
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(tmp_path)}
+    both, call = map(statistics.median, zip(*[numbers_from(FIRST_CALL, **cached) for _ in range(8)][1:], strict=True))
     results.note("import and first call, NumPy loaded", both * 1e3, " ms", 50)
     results.note("first call alone", call * 1e3, " ms", 1)
 

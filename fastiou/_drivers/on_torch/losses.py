@@ -17,6 +17,7 @@ from fastiou._drivers.losses import checked_weights, evaluate
 from fastiou._drivers.on_torch.geometry import geometry, saved_arrays
 from fastiou._formulas.losses import loss_of, smooth_l1
 from fastiou._formulas.shapes.description import Inverted
+from fastiou._runtime import torch_state
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:
@@ -124,9 +125,12 @@ def smooth_l1_loss(
     elif flags is not None:
         predicted, targets = (torch.where(flags.unsqueeze(-1), side, 0) for side in (predicted, targets))
     sigma = inputs.number("sigma", sigma, check=positive_number)
-    losses = smooth_l1(predicted - targets, sigma * sigma)
-    if reduction != "none":
-        losses = losses.sum()
+    if torch_state.is_traced() or isinstance(sigma, Tensor):  # torch's own is one pass, but takes only a constant
+        losses = smooth_l1(predicted - targets, sigma * sigma)
+        losses = losses if reduction == "none" else losses.sum()
+    else:
+        own = "none" if reduction == "none" else "sum"
+        losses = torch.nn.functional.smooth_l1_loss(predicted, targets, reduction=own, beta=1 / sigma**2)
     if reduction == "per_positive":
         return losses / (max(rows, 1) if flags is None else flags.sum().clamp(min=1))
     return losses / max(size, 1) if reduction == "mean" else losses
