@@ -51,5 +51,6 @@ class Traffic(TorchDispatchMode):
 
 def held(result):
     """A result's tensors as CPU tensors, after checking that they are on the device."""
-    assert all(isinstance(leaf, (Remote, int)) for leaf in tree_leaves(result))
-    return tree_map_only(Remote, lambda tensor: tensor.held, result)
+    if isinstance(result, (tuple, list)):
+        return list(map(held, result))
+    return result if isinstance(result, int) else result.held

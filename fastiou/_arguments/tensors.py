@@ -18,7 +18,7 @@ from fastiou._formulas.shapes.description import Format, Inverted
 from fastiou._runtime import machine, torch_state
 
 # Besides what autograd saves, a pass holds about this many arrays at once.
-_PASSING_ARRAYS = 6
+_PASSING_ARRAYS = 7
 
 
 def row_of(rows: Tensor) -> Row:

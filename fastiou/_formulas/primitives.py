@@ -207,8 +207,8 @@ def compiled_once(formula: Function) -> Function:
 
 
 @primitive
-def _with_gradient_of(value: real, stand_in: Callable[[], real]) -> real:
-    return with_slopes(value, (stand_in(), 1))
+def _with_gradient_of(value: real, stand_in: Callable[..., real], arguments: tuple[Any, ...]) -> real:
+    return with_slopes(value, (stand_in(*arguments), 1))
 
 
 def differentiated_as(stand_in: Callable[..., real]) -> Callable[[Function], Function]:
@@ -220,7 +220,7 @@ def differentiated_as(stand_in: Callable[..., real]) -> Callable[[Function], Fun
     def decorate(formula: Function) -> Function:
         @functools.wraps(formula)
         def call(*arguments: Any) -> real:
-            return _with_gradient_of(formula(*arguments), lambda: stand_in(*arguments))
+            return _with_gradient_of(formula(*arguments), stand_in, arguments)
 
         return cast(Function, call)
 

@@ -132,8 +132,8 @@ def direction_angle(x: Tensor, y: Tensor) -> Tensor:
 
 
 @on_tensors
-def _with_gradient_of(value: Tensor, stand_in: Callable[[], Tensor]) -> Tensor:
+def _with_gradient_of(value: Tensor, stand_in: Callable[..., Tensor], arguments: tuple[Any, ...]) -> Tensor:
     if not torch_state.may_be_differentiated(value):
         return value
-    other = stand_in()
+    other = stand_in(*arguments)
     return first_order_only(value.detach() + (other - other.detach()))

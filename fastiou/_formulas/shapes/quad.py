@@ -113,9 +113,9 @@ def _triangles(corners: Sequence[Point]) -> list[list[Point]]:
 def _depths(own: Sequence[Point], other: Sequence[Point]) -> list[list[real]]:
     """For each of one quad's triangles and each of the other's: not above 0 if an edge of the first parts them."""
 
-    def reaches(edge: Point, through: Point) -> list[real]:
+    def reaches(edge: Point, through: Point) -> Row:
         sides = [cross(edge, between(through, corner)) for corner in other]
-        return [larger(larger(sides[0], sides[2]), sides[place]) for place in (1, 3)]
+        return tuple([larger(larger(sides[0], sides[2]), sides[place]) for place in (1, 3)])
 
     p, q, r, s = own
     halves = [
