@@ -32,7 +32,8 @@ assert_type(fastiou.decode_deltas(tensor, anchors), torch.Tensor)
 match = fastiou.match_anchors(anchors, tensor)
 assert_type(match.gt_index, torch.Tensor)
 assert_type(fastiou.assign_targets(match, anchors, tensor, [1, 2, 3]).boxes, torch.Tensor)
-assert_type(fastiou.sample_anchors(fastiou.match_atss(anchors, array)).positive, Array)
+assert_type(fastiou.match_atss(anchors, array).gt_index, Array)
+print(fastiou.sample_anchors(match).positive, fastiou.sample_anchors(array)[0].positive)  # one image, or a batch
 fastiou.pairwise(array, array, workers="all")  # type: ignore[arg-type]
 """
 
