@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastiou._arguments import per_box
-from fastiou._arguments.coder_options import CoderOptions, MmrotateOptions, argument_names, coded_fields
+from fastiou._arguments.coder_options import CoderOptions, MmrotateOptions, admitted_rows, argument_names
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._drivers import rowwise, torch_drivers
@@ -26,10 +26,7 @@ def _code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted:
     inputs = Inputs(fmt, inverted)
     coder = options.coder(inputs.fmt)
     name, _ = names = argument_names(coder)
-    if coder.encodes:
-        rows = inputs.admit(given, name)
-    else:
-        rows = inputs.admit_rows(given, name, coder.shape.width, coded_fields(coder))
+    rows = admitted_rows(inputs, coder, given)
     if coder.on_points:
         reference = inputs.admit_rows(reference, "points", 2, POINT_FIELDS)
         reference = per_box.points(inputs, reference, "points") if coder.encodes else inputs.numbers(reference)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastiou._arguments.named_fields import DELTA_FIELDS, DISTANCE_FIELDS, Fields
+from fastiou._arguments.named_fields import DELTA_FIELDS, DISTANCE_FIELDS
 from fastiou._arguments.options import choose, items_of, number, positive_number, require_shape, switch
 from fastiou._formulas.coders import CODERS, Coder
 from fastiou._formulas.coders.rotated import MmrotateSettings
@@ -86,5 +86,9 @@ def argument_names(coder: Coder) -> tuple[str, str]:
     return "boxes" if coder.encodes else coded, "points" if coder.on_points else "anchors"
 
 
-def coded_fields(coder: Coder) -> Fields:
-    return DISTANCE_FIELDS if coder.on_points else DELTA_FIELDS
+def admitted_rows(inputs: Any, coder: Coder, given: Any) -> Any:
+    """The boxes to encode, or the rows to decode, by `Inputs` or `TensorInputs`."""
+    name = argument_names(coder)[0]
+    if coder.encodes:
+        return inputs.admit(given, name)
+    return inputs.admit_rows(given, name, coder.shape.width, DISTANCE_FIELDS if coder.on_points else DELTA_FIELDS)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastiou._arguments import per_box
 from fastiou._arguments.broadcasting import broadcast_shape
-from fastiou._arguments.coder_options import CoderOptions, argument_names, coded_fields
+from fastiou._arguments.coder_options import CoderOptions, admitted_rows, argument_names
 from fastiou._arguments.named_fields import POINT_FIELDS
 from fastiou._arguments.tensors import TensorInputs, joined, row_of
 from fastiou._formulas.coders.aligned import clipped
@@ -39,10 +39,7 @@ def code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted: 
     inputs = TensorInputs(given, reference, options.weights, options.bound, fmt=fmt, inverted=inverted)
     coder = options.coder(inputs.fmt)
     name, reference_name = argument_names(coder)
-    if coder.encodes:
-        rows = inputs.admit(given, name)
-    else:
-        rows = inputs.admit_rows(given, name, coder.shape.width, coded_fields(coder))
+    rows = admitted_rows(inputs, coder, given)
     if coder.on_points:
         bases = inputs.admit_rows(reference, "points", 2, POINT_FIELDS)
     else:

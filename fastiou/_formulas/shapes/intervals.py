@@ -9,7 +9,19 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
-from fastiou._formulas.primitives import Row, as_float32, flag, larger, least, raised_to, ratio, real, smaller, where
+from fastiou._formulas.primitives import (
+    Row,
+    as_float32,
+    flag,
+    larger,
+    least,
+    raised_to,
+    ratio,
+    real,
+    smaller,
+    summed,
+    where,
+)
 from fastiou._formulas.shapes.description import Format, Inverted, Shape
 
 
@@ -41,10 +53,7 @@ def product(factors: Sequence[real]) -> real:
 
 
 def sum_of_squares(numbers: Sequence[real]) -> real:
-    total = numbers[0] * numbers[0]
-    for number in numbers[1:]:
-        total = total + number * number
-    return total
+    return summed([number * number for number in numbers])
 
 
 class AlignedGeometry:
