@@ -36,6 +36,9 @@ INSTRUCTION_SETS = {
         "msvc": ["/arch:AVX512"],
     },
 }
+VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64}
+# See `codegen/balance.py`. Zen 5 and Tiger Lake, where it changes nothing, are the processors with this instruction.
+HAS_IDLE_MULTIPLIERS = '__builtin_cpu_supports("avx512vp2intersect")'
 SANITIZE = os.environ.get("FASTIOU_SANITIZE") == "1"
 GENERATED = Path("build", "sanitized" if SANITIZE else "generated")
 SANITIZER_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g1"]
@@ -100,7 +103,12 @@ class BuildWithFlags(build_ext):
             if instruction_set in INSTRUCTION_SETS:
                 module.extra_compile_args += INSTRUCTION_SETS[instruction_set][family]
             if module.name.endswith(("float32", "float64")):
-                module.define_macros.append(("CYTHON_INLINE", FORCED_INLINE[family]))
+                may_be_zen_5 = instruction_set == "avx512" and sys.platform == "linux"
+                module.define_macros += [
+                    ("CYTHON_INLINE", FORCED_INLINE[family]),
+                    ("VECTOR_BYTES", str(VECTOR_BYTES.get(instruction_set, 16))),
+                    ("HAS_IDLE_MULTIPLIERS", HAS_IDLE_MULTIPLIERS if may_be_zen_5 else "0"),
+                ]
             if SANITIZE:
                 module.extra_compile_args += SANITIZER_FLAGS
                 module.extra_link_args = SANITIZER_FLAGS

@@ -26,11 +26,16 @@ from fastiou._formulas.tracing.printing import computed_for, effort
 from fastiou._formulas.tracing.symbols import Routine, Symbol
 
 
+def cost_of(instructions: int) -> int:
+    """In the units of `fastiou._runtime.threads`."""
+    return max(2, round(instructions / 7))
+
+
 class Module:
     """The text of one module's functions, in which equal ones are written once, and of its tables."""
 
-    def __init__(self, is_double: bool) -> None:
-        self.is_double = is_double
+    def __init__(self, is_double: bool, is_hot: bool) -> None:
+        self.is_double, self.is_hot = is_double, is_hot
         self.names: dict[loops.Body, str] = {}
         self.routines: set[Routine] = set()
         self.functions: list[str] = []
@@ -52,9 +57,15 @@ class Module:
                 self.define(loops.routine_name(routine), loops.routine_loop(routine), reuses=False)
         return self.define(name, loops.lane_loop(results))
 
-    def add_loop(self, name: str, function: str, width: int = 0, reference_width: int = 0, result: int = 0) -> None:
-        key = tuple(name.split())
-        self.entries.append(f"list_loop({key!r}, <void*>{function}, {width}, {reference_width}, {result})")
+    def add_loop(
+        self, name: str, function: str, widths: tuple[int, int, int] = (0, 0, 0), instructions: int = 0
+    ) -> None:
+        """The widths are those of a row, its reference and its result."""
+        # Each number must also be moved, and the portable loops have vectors a quarter as wide at best.
+        cost = cost_of(instructions * (1 if self.is_hot else 4)) + sum(widths)
+        self.entries.append(
+            f"list_loop({tuple(name.split())!r}, <void*>{function}, {', '.join(map(str, widths))}, {cost})"
+        )
 
     def add_rows(
         self,
@@ -64,16 +75,16 @@ class Module:
         reference_width: int = 0,
         settings: int = 0,
     ) -> None:
-        body, result_width = loops.row_loop(self.is_double, formula, width, reference_width, settings)
-        self.add_loop(name, self.define(name, body), width, reference_width, result_width)
+        body, result_width, instructions = loops.row_loop(self.is_double, formula, width, reference_width, settings)
+        self.add_loop(name, self.define(name, body), (width, reference_width, result_width), instructions)
 
     def add_mapping(self, name: str, formula: Callable[[Row], Any], width: int) -> None:
         self.add_rows(name, lambda row, reference, settings: formula(row), width)
 
     def text(self) -> str:
         listing = (
-            "cdef list_loop(tuple key, void* function, int width, int reference_width, int result_width):\n"
-            "    LOOPS[key] = new_loop(function, width, reference_width, result_width)"
+            "cdef list_loop(tuple key, void* function, int width, int reference_width, int result_width, int cost):\n"
+            "    LOOPS[key] = new_loop(function, width, reference_width, result_width, cost)"
         )
         return "\n\n\n".join([*self.functions, listing, "\n".join(self.entries)]) + "\n"
 
@@ -107,7 +118,7 @@ def _add_measure(module: Module, measure: Measure, shape: Shape, code: int) -> N
     reads_aspect = any(name == "stored_aspect" and fields_read >> place & 1 for place, name in enumerate(shape.fields))
     module.entries += [
         f"MEASURE_LOOPS[{code}] = MeasureLoops({lanes}, {', '.join(blocks)}, {len(shape.fields)}, {fields_read})",
-        f"MEASURE_FACTS[{name!r}] = {code, effort(results), reads_aspect}",
+        f"MEASURE_FACTS[{name!r}] = {code, cost_of(effort(results)), reads_aspect}",
     ]
 
 
@@ -153,7 +164,7 @@ def _add_format(hot: Module, cool: Module, fmt: Format) -> None:
 
 def generated(is_double: bool) -> tuple[str, str]:
     """The text for the kernels of each instruction set, and for the portable module."""
-    hot, cool = Module(is_double), Module(is_double)
+    hot, cool = Module(is_double, is_hot=True), Module(is_double, is_hot=False)
     _add_scalars(hot)
     pairs = [(measure, shape) for measure in MEASURES.values() for shape in measure.shapes]
     hot.entries += [f"cdef MeasureLoops MEASURE_LOOPS[{len(pairs)}]", "MEASURE_FACTS = {}"]
@@ -167,7 +178,7 @@ def generated(is_double: bool) -> tuple[str, str]:
     for fmt in FORMATS.values():
         _add_format(hot, cool, fmt)
     for coder in CODERS:
-        module, width = hot if coder.shape is UPRIGHT and coder.on_points else cool, coder.shape.width
+        module, width = hot if coder.shape is UPRIGHT else cool, coder.shape.width
         name = f"{coder.function} {coder.shape.name} {coder.rule}"
         module.add_rows(name, coder.formula, width, 2 if coder.on_points else width, coder.setting_count)
     for shape, widened in [(UPRIGHT, upright.widened), (ROTATED, rotated.widened)]:

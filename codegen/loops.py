@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from codegen.balance import balancing_forms
 from fastiou._formulas.measure import Measure
 from fastiou._formulas.primitives import Row, real, where
 from fastiou._formulas.shapes.description import Shape
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._formulas.tracing.derivatives import gradient
-from fastiou._formulas.tracing.printing import Code, computed_for, printed, value_of
+from fastiou._formulas.tracing.printing import Code, computed_for, effort, printed, value_of
 from fastiou._formulas.tracing.symbols import Routine, Symbol, Trace
 
 Body = tuple[str, str]
@@ -35,6 +36,10 @@ def _indented(lines: Sequence[str]) -> list[str]:
 def _loop(head: str, code: Code, places: Sequence[str]) -> list[str]:
     stores = [f"{place} = {result}" for place, result in zip(places, code.results, strict=True)]
     return [head, *_indented(code.statements + stores)]
+
+
+def _choice(condition: str, if_true: list[str], if_false: list[str]) -> list[str]:
+    return if_true if if_true == if_false else [f"if {condition}:", *_indented(if_true), "else:", *_indented(if_false)]
 
 
 def _body(lines: Sequence[str]) -> str:
@@ -67,14 +72,14 @@ def _row_loop(results: Sequence[Symbol], setting_count: int) -> Body:
 
 def row_loop(
     is_double: bool, formula: Callable[[Row, Row, Row], Any], width: int, reference_width: int, setting_count: int
-) -> tuple[Body, int]:
-    """The loop, and the width of its result: 0 for a formula that gives one number and not a row."""
+) -> tuple[Body, int, int]:
+    """The loop, the width of its result (0 for one number that is not a row), and its instructions for a row."""
     trace = Trace(is_double)
     row = _inputs(trace, f"rows[{width} * i + {{}}]", width)
     reference = _inputs(trace, f"references[{reference_width} * i + {{}}]", reference_width)
     result = formula(tuple(row), tuple(reference), tuple(_inputs(trace, "setting{}", setting_count)))
     results = [result] if isinstance(result, Symbol) else [trace.symbol(number) for number in result]
-    return _row_loop(results, setting_count), 0 if isinstance(result, Symbol) else len(results)
+    return _row_loop(results, setting_count), 0 if isinstance(result, Symbol) else len(results), effort(results)
 
 
 def pullback_loop(is_double: bool, prepare: Callable[[Row], Row], width: int) -> Body:
@@ -151,17 +156,23 @@ _BLOCK_LOOP = (
 
 
 def block_loop(is_double: bool, measure: Measure, shape: Shape, mirrored: bool) -> Body:
-    """An upright row with area gets a second loop, which need not test its denominators."""
+    """An upright row with area gets a loop of its own, which need not test its denominators."""
     trace, fields = Trace(is_double), range(len(shape.fields))
     row = shape.stored(*_inputs(trace, "row{}", len(fields)))
     column = shape.stored(*_inputs(trace, "columns.data[{} * columns.pitch + j]", len(fields)))
-    codes = []
+    values = []
     for is_solid in (False, shape is UPRIGHT):
         row.solid = is_solid
-        codes.append(_code([measure.of(*((column, row) if mirrored else (row, column)), trace.input("constant"))]))
-    general, solid = (_loop("for j in range(width):", code, ["out[i * pitch + j]"]) for code in codes)
-    if solid != general:
-        general = [f"if {row.area.detail} >= SMALLEST:", *_indented(solid), "else:", *_indented(general)]
+        values.append(measure.of(*((column, row) if mirrored else (row, column)), trace.input("constant")))
+    codes = [_code(values[:1]), _code(values[1:]), printed(values[1:], _CONSTANT, forms=balancing_forms(values[1]))]
+    general, usual, balanced = (_loop("for j in range(width):", code, ["out[i * pitch + j]"]) for code in codes)
+    lines = _choice("is_balanced", balanced, usual)
+    if usual != general:
+        lines = _choice(f"{row.area.detail} >= SMALLEST", lines, general)
     loads = [f"row{field} = rows.data[{field} * rows.pitch + i]" for field in fields]
-    declarations = [f"cdef real {', '.join(f'row{field}' for field in fields)}", *_declarations(*codes)]
-    return _BLOCK_LOOP, _body([*declarations, "for i in range(height):", *_indented(loads + general)])
+    declarations = [
+        "cdef bint is_balanced = HAS_IDLE_MULTIPLIERS != 0",
+        f"cdef real one = ONE, {', '.join(f'row{field}' for field in fields)}",
+        *_declarations(*codes),
+    ]
+    return _BLOCK_LOOP, _body([*declarations, "for i in range(height):", *_indented(loads + lines)])

@@ -121,11 +121,11 @@ def checked_level_sizes(level_sizes: Sequence[int], count: int) -> tuple[int, ..
     return sizes
 
 
-def tightest_index(corners: Array, with_aspect: bool) -> Any:
+def tightest_index(corners: Array, with_aspect: bool, workers: int | None = 1) -> Any:
     """Keep a grid's own order, in which results are written fastest, and sort any other."""
     kernels = kernels_for(corners)
-    as_given = kernels.Index(corners, with_aspect)
-    rearranged = kernels.Index(corners, with_aspect, common.spatial_order(corners))
+    as_given = kernels.Index(corners, with_aspect, workers=workers)
+    rearranged = kernels.Index(corners, with_aspect, common.spatial_order(corners), workers=workers)
     return rearranged if as_given.spread() > _WORTH_SORTING * rearranged.spread() else as_given
 
 

@@ -3,7 +3,7 @@
 from numpy import ndarray
 
 from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import number, read_format, require_related, require_shape
+from fastiou._arguments.options import number, read_conversion, read_format, require_shape
 from fastiou._drivers import rowwise, torch_drivers
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import torch_state
@@ -20,11 +20,9 @@ def convert(boxes: Data[Out], src: str, dst: str) -> Out:
     >>> fastiou.convert([[10, 20, 30, 40]], "xywh", "xyxy")
     array([[10., 20., 40., 60.]])
     """
-    source, destination = read_format("src", src), read_format("dst", dst)
-    require_related("src", source, "dst", destination)
     if type(boxes) is not ndarray and torch_state.needs_torch(boxes):
-        return torch_drivers().convert(boxes, src, destination)
-    return rowwise.convert(boxes, src, destination)
+        return torch_drivers().convert(boxes, src, read_conversion(src, dst)[1])
+    return rowwise.convert(boxes, src, dst)
 
 
 def area(boxes: Data[Out], *, fmt: str = "xyxy", inverted: str = "raise") -> Out:
@@ -50,5 +48,5 @@ def clip(boxes: Data[Out], *, width: float, height: float, fmt: str = "xyxy", in
     if torch_state.needs_torch(boxes, width, height):
         return torch_drivers().clip(boxes, width, height, fmt, inverted)
     inputs, size = Inputs(fmt, inverted), (number("width", width, 0), number("height", height, 0))
-    corners = rowwise.plain_predictions(inputs, inputs.admit(boxes, "boxes"))
+    corners = rowwise.plain_predictions(inputs, inputs.admit(boxes, "boxes"), True)
     return inputs.output(rowwise.mapped(("clip", inputs.fmt.name), corners, size))

@@ -11,6 +11,7 @@ from fastiou._arguments import per_box
 from fastiou._arguments.coder_options import CoderOptions, MmrotateOptions, admitted_rows, argument_names
 from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.named_fields import POINT_FIELDS
+from fastiou._arguments.options import checked_workers
 from fastiou._drivers import rowwise, torch_drivers
 from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
@@ -19,23 +20,28 @@ from fastiou.grids import Points, coordinates
 MAX_LOG_SCALE = math.log(1000 / 16)
 
 
-def _code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted: str) -> Any:
+def _code(options: CoderOptions, given: Any, reference: Any, fmt: str, inverted: str, workers: int | None) -> Any:
     reference = coordinates(reference)
     if torch_state.needs_torch(given, reference, options.weights, options.bound):
+        checked_workers(workers)
         return torch_drivers().code(options, given, reference, fmt, inverted)
-    inputs = Inputs(fmt, inverted)
+    inputs = Inputs(fmt, inverted, workers)
     coder = options.coder(inputs.fmt)
     name, _ = names = argument_names(coder)
     rows = admitted_rows(inputs, coder, given)
     if coder.on_points:
         reference = inputs.admit_rows(reference, "points", 2, POINT_FIELDS)
+    else:
+        reference = inputs.admit(reference, "anchors")
+    in_kernel = getattr(rows, "ndim", 2) == getattr(reference, "ndim", 2) == 2 and len(rows) == len(reference)
+    if coder.on_points:
         reference = per_box.points(inputs, reference, "points") if coder.encodes else inputs.numbers(reference)
     elif coder.encodes:
-        reference = rowwise.plain_boxes(inputs, inputs.admit(reference, "anchors"), "anchors")
+        reference = rowwise.plain_boxes(inputs, reference, "anchors", in_kernel)
     else:
-        reference = rowwise.plain_predictions(inputs, inputs.admit(reference, "anchors"))
-    rows = rowwise.plain_boxes(inputs, rows, name) if coder.encodes else inputs.numbers(rows)
-    result = rowwise.coded(coder, rows, reference, options.settings(coder), names)
+        reference = rowwise.plain_predictions(inputs, reference, in_kernel)
+    rows = rowwise.plain_boxes(inputs, rows, name, in_kernel) if coder.encodes else inputs.numbers(rows)
+    result = rowwise.coded(coder, rows, reference, options.settings(coder), names, inputs.workers)
     return inputs.output(result if coder.encodes else rowwise.in_call_format(inputs, result))
 
 
@@ -51,6 +57,7 @@ def encode_deltas(
     proj_xy: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Out:
     """R-CNN's deltas, `weights` × (Δx / anchor width, Δy / anchor height, ln width ratio, ln height ratio).
 
@@ -67,7 +74,7 @@ def encode_deltas(
     array([[0.5, 0. , 0. , 0. ]])
     """
     mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
-    return _code(CoderOptions("encode_deltas", weights, None, rule, mmrotate), boxes, anchors, fmt, inverted)
+    return _code(CoderOptions("encode_deltas", weights, None, rule, mmrotate), boxes, anchors, fmt, inverted, workers)
 
 
 def decode_deltas(
@@ -83,6 +90,7 @@ def decode_deltas(
     proj_xy: bool = False,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Out:
     """Invert `encode_deltas`, into boxes in `fmt`. Values are not checked.
 
@@ -92,7 +100,9 @@ def decode_deltas(
     array([[ 5.,  0., 15., 10.]])
     """
     mmrotate = MmrotateOptions(angle_range, norm_factor, edge_swap, proj_xy)
-    return _code(CoderOptions("decode_deltas", weights, max_log_scale, rule, mmrotate), deltas, anchors, fmt, inverted)
+    return _code(
+        CoderOptions("decode_deltas", weights, max_log_scale, rule, mmrotate), deltas, anchors, fmt, inverted, workers
+    )
 
 
 def encode_distances(
@@ -102,6 +112,7 @@ def encode_distances(
     max_distance: float | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Out:
     """The distances (left, top, right, bottom) from points (..., 2) to the sides of boxes.
 
@@ -111,15 +122,20 @@ def encode_distances(
     >>> fastiou.encode_distances([[0, 0, 10, 10]], [[4, 3]])
     array([[4., 3., 6., 7.]])
     """
-    return _code(CoderOptions("encode_distances", bound=max_distance), boxes, points, fmt, inverted)
+    return _code(CoderOptions("encode_distances", bound=max_distance), boxes, points, fmt, inverted, workers)
 
 
 def decode_distances(
-    distances: Data[Out], points: Data[Out] | Points, *, fmt: str = "xyxy", inverted: str = "raise"
+    distances: Data[Out],
+    points: Data[Out] | Points,
+    *,
+    fmt: str = "xyxy",
+    inverted: str = "raise",
+    workers: int | None = None,
 ) -> Out:
     """Invert `encode_distances`, into boxes in `fmt`. Values are not checked.
 
     >>> fastiou.decode_distances([[4, 3, 6, 7]], [[4, 3]])
     array([[ 0.,  0., 10., 10.]])
     """
-    return _code(CoderOptions("decode_distances"), distances, points, fmt, inverted)
+    return _code(CoderOptions("decode_distances"), distances, points, fmt, inverted, workers)

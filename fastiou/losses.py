@@ -38,6 +38,7 @@ def box_loss(
     fmt: str = "xyxy",
     inverted: str = "raise",
     backend: str = "auto",
+    workers: int | None = None,
 ) -> Out:
     """1 − overlap for each row of `pred` and `target`, whose leading axes broadcast.
 
@@ -53,17 +54,18 @@ def box_loss(
             `authors` also replaces 1 / (w² + h²) by 1, for boxes normalised to [0, 1]. `full` is the true
             derivative, and the only one of the three that has a second derivative.
         backend: `auto`, or `triton` for one fused kernel on GPU tensors.
+        workers: The threads of the CPU kernel. None uses as many as pay, and -1 every core.
 
     >>> fastiou.box_loss([[0, 0, 4, 4]], [[0, 0, 4, 2]], "iou")
     array([0.5])
     """
-    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted)
+    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted, workers)
     if choose("backend", backend, _USES_TRITON):
         return triton_drivers().box_loss(pred, target, weights, options)
-    tensors = torch_state.tensors_among(pred, target, weights)
-    if tensors and (torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors)):
-        return torch_drivers().loss_by_formulas(pred, target, weights, options)
-    if tensors and torch_state.wants_gradient(tensors):
+    if torch_state.needs_torch(pred, target, weights):
+        tensors = torch_state.tensors_among(pred, target, weights)
+        if torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors):
+            return torch_drivers().loss_by_formulas(pred, target, weights, options)
         return torch_drivers().loss_on_cpu(pred, target, weights, options)
     inputs, loss, _, _ = evaluate(pred, target, weights, options, by_pred=False, by_target=False)
     return inputs.output(loss[()])
@@ -80,6 +82,7 @@ def box_loss_and_grad(
     ciou_gradient: str = "constant_alpha",
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> LossAndGrad:
     """`box_loss` for NumPy, with its analytic gradient by `pred`, in `pred`'s shape and `fmt`.
 
@@ -89,7 +92,7 @@ def box_loss_and_grad(
     >>> fastiou.box_loss_and_grad([[0, 0, 4, 4]], [[1, 1, 3, 3]], "iou")
     LossAndGrad(loss=array([0.75]), grad=array([[-0.0625, -0.0625,  0.0625,  0.0625]]))
     """
-    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted)
+    options = read_loss_options(kind, ciou_gradient, reduction, fmt, inverted, workers)
     inputs, loss, grad, _ = evaluate(pred, target, weights, options, by_pred=True, by_target=False)
     shape = np.shape(inputs.admit(pred, "pred"))
     if grad.shape != shape:  # a prediction that was broadcast collects the gradient of every row that it served

@@ -156,6 +156,7 @@ def overlapping_pairs(
     threshold: float = 0.0,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Pairs[Out]:
     """The entries of `pairwise` above `threshold`, found through a spatial index.
 
@@ -166,7 +167,7 @@ def overlapping_pairs(
     >>> fastiou.overlapping_pairs([[0, 0, 4, 4], [9, 9, 10, 10], [0, 0, 4, 2]])
     Pairs(rows=array([0]), cols=array([2]), values=array([0.5]))
     """
-    inputs = Inputs(fmt, inverted)
+    inputs = Inputs(fmt, inverted, workers)
     chosen = inputs.kind(kind)
     threshold = number("threshold", threshold, high=1)
     if boxes_b is None:
@@ -175,13 +176,18 @@ def overlapping_pairs(
         a, b = inputs.box_sets(boxes_a=boxes_a, boxes_b=boxes_b)
 
     def index_of(given: Any, rows: Any, partners: int) -> Any:
-        return (
-            given._index(inputs.dtype) if isinstance(given, CheckedBoxes) else sparse.index_for(chosen, rows, partners)
-        )
+        if isinstance(given, CheckedBoxes):
+            return given._index(inputs.dtype)
+        return sparse.index_for(chosen, rows, partners, workers=inputs.workers)
 
     others = None if boxes_b is None else index_of(boxes_b, b, len(a))
     search = partial(
-        inputs.kernels.find_pairs, kind=chosen, boxes=index_of(boxes_a, a, len(b)), others=others, threshold=threshold
+        inputs.kernels.find_pairs,
+        kind=chosen,
+        boxes=index_of(boxes_a, a, len(b)),
+        others=others,
+        threshold=threshold,
+        workers=inputs.workers,
     )
     advice = "Raise the threshold, or use best_match."
     rows, cols, values = sparse.listed(search, len(a), len(b), sparse.BYTES_PER_PAIR, advice)

@@ -189,12 +189,14 @@ def test_sampling_follows_torch_s_seed():
     assert draw(1, rng=torch.Generator().manual_seed(5)) == draw(2, rng=torch.Generator().manual_seed(5))
 
 
-def test_an_old_torch_is_refused(monkeypatch):
-    monkeypatch.setattr(torch, "__version__", "2.3.1+cpu")
-    monkeypatch.setattr(fastiou._runtime.torch_state, "_version_checked", False)
-    for function in (fastiou.pairwise, fastiou.best_match):
-        with pytest.raises(RuntimeError, match=r"torch 2\.4 or later.*2\.3\.1"):
-            function(torch.ones(1, 4), PRED)
+def test_an_old_torch_is_refused(python):
+    python(r"""
+        import pytest, torch, fastiou
+        torch.__version__ = "2.3.1+cpu"
+        for function in (fastiou.pairwise, fastiou.best_match):
+            with pytest.raises(RuntimeError, match=r"torch 2\.4 or later.*2\.3\.1"):
+                function(torch.ones(1, 4), torch.ones(1, 4))
+    """)
 
 
 def test_index_functions_return_detached_tensors():

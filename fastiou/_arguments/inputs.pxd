@@ -1,12 +1,20 @@
 cimport cython
+cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._backends.cython.common cimport Kind, Policy, Reader, SmallCalls
+from fastiou._backends.cython.common cimport Kind, Policy, Reader, SmallCalls, Unread
 
 
 cdef inline object option(str name, object value, dict table):
     found = table.get(value) if type(value) is str else None
     return checked_option(name, value, table) if found is None else found
+
+
+cdef inline bint is_few_rows(boxes, int typenum, Py_ssize_t most) noexcept:
+    """Upright rows that a small call can read as they are."""
+    return (type(boxes) is ndarray and cnp.PyArray_TYPE(<ndarray>boxes) == typenum and (<ndarray>boxes).ndim == 2
+            and (<ndarray>boxes).shape[1] == 4 and 0 < (<ndarray>boxes).shape[0] <= most
+            and cnp.PyArray_ISCARRAY_RO(<ndarray>boxes))
 
 
 cdef object checked_option(str name, object value, dict table)
@@ -21,16 +29,20 @@ cdef class CheckedBoxes:
 cdef class Inputs:
     cdef readonly object fmt, device
     cdef readonly bint clamp
+    cdef readonly object workers
     cdef bint off_cpu
     cdef int precision
     cdef list followers  # boxes that follow the other side into float32, if that does them no harm
+    cdef list deferred  # (`Unread`, the admitted boxes, their name)
 
-    cdef int configure(self, object fmt, object inverted) except -1
+    cdef int configure(self, object fmt, object inverted, object workers) except -1
     cdef inline bint is_single(self) noexcept:
         return self.precision & 1
+    cpdef int allow_threads(self, object workers) except -1
     cpdef Kind kind(self, object kind)
     cpdef object format_of(self, object boxes)
     cpdef Reader reader(self, object boxes=*)
+    cdef ndarray view_of_tensor(self, tensor, str name)
     cdef ndarray any_array(self, object value, str name, object layout)
     cpdef ndarray array(self, object value, str name, object layout=*)
     cpdef object admit(self, object value, str name)
@@ -38,8 +50,16 @@ cdef class Inputs:
     cdef int settle_followers(self) except -1
     cpdef object one_set(self, object boxes, str name)
     cdef ndarray cast(self, ndarray array)
+    cdef Unread unread(self, ndarray boxes, str name, Policy policy)
+    cdef int refuse_fault(self, Unread unread, ndarray boxes, str name) except -1
     cdef ndarray read(self, object boxes, str name, Policy policy)
     cpdef ndarray checked(self, object boxes, str name)
+    cpdef object checked_in_kernel(self, object boxes, str name, bint stays_in_format=*)
+    cpdef object unchecked_in_kernel(self, object boxes, bint stays_in_format=*)
+    cdef int settle_deferred(self) except -1
     cpdef ndarray numbers(self, object boxes)
     cpdef object output(self, object array)
     cdef object record(self, object record, tuple arrays)
+
+
+cdef Inputs inputs_for(object fmt, object inverted, object workers)

@@ -1,6 +1,6 @@
 from typing import Any
 
-from fastiou._backends.cython.common import Kind, Reader
+from fastiou._backends.cython.common import Kind, Reader, Unread
 from fastiou._backends.cython.interface import Index, Kernels
 from fastiou._formulas.shapes.description import Format, Shape
 from fastiou._runtime.types import Array
@@ -23,7 +23,10 @@ class Inputs:
     """Where the results go, or None if no argument was a tensor."""
     dtype: Any
     kernels: Kernels
-    def __init__(self, fmt: object = ..., inverted: str = ...) -> None: ...
+    workers: int | None
+    """Checked. 1 unless the call allows threads."""
+    def __init__(self, fmt: object = ..., inverted: str = ..., workers: object = ...) -> None: ...
+    def allow_threads(self, workers: object) -> None: ...
     def kind(self, kind: object) -> Kind: ...
     def format_of(self, boxes: object) -> Format:
         """The call's, unless the boxes took their own."""
@@ -47,6 +50,10 @@ class Inputs:
     def checked(self, boxes: Any, name: str) -> Array:
         """Admitted boxes as checked kernel rows: the caller's own memory, if it holds those already."""
 
+    def checked_in_kernel(self, boxes: Any, name: str, stays_in_format: bool = False) -> Array | Unread:
+        """Like `checked`, but a long set is left for one kernel to read. `output` then raises for any fault."""
+
+    def unchecked_in_kernel(self, boxes: Any, stays_in_format: bool = False) -> Array | Unread: ...
     def predictions(self, boxes: Any) -> Array:
         """Like `checked`, but negative sides are clamped and nothing is refused."""
 

@@ -5,8 +5,19 @@ cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from numpy cimport ndarray
 
-from fastiou._backends.cython.arrays cimport row_count
-from fastiou._backends.cython.common cimport CLAMP, PREDICTED, STRICT, UNCHECKED, Kind, Policy, Reader, SmallCalls
+from fastiou._backends.cython.arrays cimport row_count, row_width
+from fastiou._backends.cython.common cimport (
+    CLAMP,
+    PREDICTED,
+    STRICT,
+    UNCHECKED,
+    Kind,
+    Policy,
+    Reader,
+    SmallCalls,
+    Unread,
+)
+from fastiou._runtime.eager cimport is_plain_tensor, is_recorded, tensor_from
 
 import sys
 
@@ -23,17 +34,18 @@ cdef extern from "numpy/arrayobject.h":
     ndarray PyArray_View(ndarray, void* dtype, void* subtype)
 
 cdef enum:
-    FEW_ROWS = 16384  # not worth releasing the GIL for
+    FEW_ROWS = 2048  # so few stay in the cache between passes
     SURELY_FEW = 1 << 21  # numbers that any process has the memory for
 
-cdef dict NAMED_FORMATS = FORMATS, CLAMPS = options.CLAMPS, KINDS = tables.KINDS, MODULES = sys.modules
+cdef dict NAMED_FORMATS = FORMATS, CLAMPS = options.CLAMPS, KINDS = tables.KINDS
 cdef dict READERS_32 = tables.READERS[False], READERS_64 = tables.READERS[True]
 cdef object XYXY = FORMATS["xyxy"], DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
 cdef dict UPRIGHT_KINDS = KINDS[XYXY.shape]
 cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
+cdef object READ_32 = KERNELS_32.read_boxes, READ_64 = KERNELS_64.read_boxes
 cdef const SmallCalls* SMALL_CALLS_32 = <const SmallCalls*>PyCapsule_GetPointer(KERNELS_32.small_calls, NULL)
 cdef const SmallCalls* SMALL_CALLS_64 = <const SmallCalls*>PyCapsule_GetPointer(KERNELS_64.small_calls, NULL)
-cdef object NEW_TUPLE = tuple.__new__
+cdef object NEW_TUPLE = tuple.__new__, ONE_THREAD = 1
 cdef int[2][2] SAYS = [[precision.say_of(is_wide, is_empty) for is_empty in (False, True)] for is_wide in (False, True)]
 
 
@@ -45,9 +57,8 @@ cdef const SmallCalls* small_calls(bint is_single) noexcept:
     return SMALL_CALLS_32 if is_single else SMALL_CALLS_64
 
 
-cdef inline bint is_plain_tensor(value) except -1:
-    torch = MODULES.get("torch")
-    return torch is not None and type(value) is getattr(torch, "Tensor", None)
+cdef inline bint is_long_set(boxes) noexcept:
+    return type(boxes) is ndarray and (<ndarray>boxes).ndim == 2 and (<ndarray>boxes).shape[0] >= FEW_ROWS
 
 
 cdef class CheckedBoxes:
@@ -58,15 +69,19 @@ cdef class CheckedBoxes:
 @cython.freelist(4)
 @cython.no_gc
 cdef class Inputs:
-    def __init__(self, fmt="xyxy", inverted="raise"):
-        self.configure(fmt, inverted)
+    def __init__(self, fmt="xyxy", inverted="raise", workers=1):
+        self.configure(fmt, inverted, workers)
 
-    cdef int configure(self, object fmt, object inverted) except -1:
+    cdef int configure(self, object fmt, object inverted, object workers) except -1:
         # Literals are interned, so the defaults are recognised without a look-up.
         self.fmt = XYXY if fmt is DEFAULT_FMT else NAMED_FORMATS.get(fmt) if type(fmt) is str else None
         if self.fmt is None:
             self.fmt = options.read_format("fmt", fmt)
         self.clamp = inverted is not DEFAULT_INVERTED and option("inverted", inverted, CLAMPS)
+        return self.allow_threads(workers)
+
+    cpdef int allow_threads(self, object workers) except -1:
+        self.workers = workers if workers is None or workers is ONE_THREAD else options.checked_workers(workers)
         return 0
 
     @property
@@ -96,15 +111,24 @@ cdef class Inputs:
         if not self.off_cpu:
             self.device, self.off_cpu = tensor.device, not tensor.is_cpu
 
+    cdef ndarray view_of_tensor(self, tensor, str name):
+        if self.device is None:
+            self.device = tensor.device
+        try:
+            return tensor.numpy()
+        except RuntimeError:  # the general way names the cause
+            return array_likes.from_tensor(tensor, name, None)
+
     cdef ndarray any_array(self, object value, str name, object layout):
         """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
+        cdef ndarray array
         if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
-            if is_plain_tensor(value):
-                self.note_tensor(value)
-                value = array_likes.from_tensor(value, name, layout)
+            if is_plain_tensor(value) and not is_recorded():
+                array = self.view_of_tensor(value, name)
             else:
-                value = array_likes.as_array(value, name, layout, self.note_tensor)
-        cdef ndarray array = PyArray_View(value, NULL, NULL)
+                array = PyArray_View(array_likes.as_array(value, name, layout, self.note_tensor), NULL, NULL)
+        else:
+            array = PyArray_View(value, NULL, NULL)
         if not cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_SIZE(array) > SURELY_FEW:
             if 0 in (<object>array).strides:
                 machine.require_memory(8 * array.size, f"A copy of {name}, a broadcast view,", "Work in parts.")
@@ -130,7 +154,8 @@ cdef class Inputs:
             raise TypeError(messages.booleans(name))
         if width > 0 and (array.ndim < 2 or array.shape[array.ndim - 1] != width):
             array = array.reshape(options.row_shape((<object>array).shape, width, name, layout))
-        if cnp.PyArray_ISFLOAT(array) and (type(value) is ndarray or torch_state.has_own_dtype(value)):
+        cdef bint is_container = array.ndim > 0 and not isinstance(value, (list, tuple))
+        if cnp.PyArray_ISFLOAT(array) and (is_container or torch_state.has_own_dtype(value)):
             is_empty = row_count(array) == 0 or (array.ndim > 0 and array.shape[array.ndim - 1] == 0)
             self.precision = max(self.precision, SAYS[cnp.PyArray_ITEMSIZE(array) > 4][<bint>is_empty])
         elif layout is self.fmt and cnp.PyArray_ITEMSIZE(array) > 2:
@@ -162,23 +187,64 @@ cdef class Inputs:
                 return array.astype(self.dtype)
         return cnp.PyArray_FROM_OTF(array, typenum, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
 
+    cdef Unread unread(self, ndarray boxes, str name, Policy policy):
+        cdef Unread unread = Unread.__new__(Unread)
+        unread.rows, unread.reader, unread.policy = self.cast(boxes), self.reader(), policy
+        if cnp.PyArray_ISINTEGER(boxes) and not self.is_single() and KERNELS_64.exceeds(unread.rows, 2.0 ** 53):
+            precision.refuse_distortion_by_float64(boxes, self.fmt, name or "boxes")
+        if boxes.ndim != 2 and not cnp.PyArray_IS_C_CONTIGUOUS(unread.rows):
+            unread.rows = unread.rows.reshape(-1, row_width(boxes))
+        return unread
+
+    cdef int refuse_fault(self, Unread unread, ndarray boxes, str name) except -1:
+        row = self.kernels.first_fault(unread)
+        if row is None:
+            raise ValueError(f"{name} changed during the call; is another thread writing to it?")
+        raise ValueError(messages.bad_box(name, boxes, row, self.fmt, self.dtype, unread.reader.limit))
+
     cdef ndarray read(self, object boxes, str name, Policy policy):
         if type(boxes) is not ndarray:
             return boxes._kernel_rows(self.dtype)
-        cdef ndarray array = self.cast(<ndarray>boxes)
-        if cnp.PyArray_ISINTEGER(<ndarray>boxes) and not self.is_single() and KERNELS_64.exceeds(array, 2.0 ** 53):
-            precision.refuse_distortion_by_float64(boxes, self.fmt, name or "boxes")
-        if self.fmt is XYXY and row_count(array) < FEW_ROWS and cnp.PyArray_IS_C_CONTIGUOUS(array):
-            if small_calls(self.is_single()).all_sound(cnp.PyArray_DATA(array), row_count(array)):
-                return array
-        cdef Reader reader = self.reader()
-        result = (KERNELS_32 if self.is_single() else KERNELS_64).read_boxes(array, reader, <int>policy)
-        if type(result) is int:
-            raise ValueError(messages.bad_box(name, boxes, result, self.fmt, self.dtype, reader.limit))
-        return <ndarray>result
+        cdef ndarray given = <ndarray>boxes
+        cdef int typenum = cnp.NPY_FLOAT32 if self.is_single() else cnp.NPY_FLOAT64
+        if self.fmt is XYXY and cnp.PyArray_TYPE(given) == typenum and cnp.PyArray_ISCARRAY_RO(given):
+            if row_count(given) < FEW_ROWS and small_calls(self.is_single()).all_sound(given.data, row_count(given)):
+                return given
+        cdef Unread unread = self.unread(given, name, policy)
+        cdef ndarray rows = (READ_32 if self.is_single() else READ_64)(unread, self.workers)
+        if unread.is_faulty:
+            self.refuse_fault(unread, given, name)
+        return rows if rows.ndim == given.ndim else rows.reshape(*boxes.shape[:given.ndim - 1], row_width(rows))
 
     cpdef ndarray checked(self, object boxes, str name):
         return self.read(boxes, name, CLAMP if self.clamp else STRICT)
+
+    cpdef object checked_in_kernel(self, object boxes, str name, bint stays_in_format=False):
+        if not is_long_set(boxes):
+            rows = self.checked(boxes, name)
+            return self.numbers(boxes) if stays_in_format else rows
+        cdef Unread unread = self.unread(boxes, name, CLAMP if self.clamp else STRICT)
+        unread.stays_in_format = stays_in_format
+        self.deferred = [*(self.deferred or ()), (unread, boxes, name)]
+        return unread
+
+    cpdef object unchecked_in_kernel(self, object boxes, bint stays_in_format=False):
+        cdef Policy policy = PREDICTED if self.clamp and not stays_in_format else UNCHECKED
+        if not is_long_set(boxes):
+            return self.numbers(boxes) if stays_in_format else self.read(boxes, "", policy)
+        cdef Unread unread = self.unread(boxes, "", policy)
+        unread.stays_in_format = stays_in_format
+        return unread
+
+    cdef int settle_deferred(self) except -1:
+        cdef Unread unread
+        deferred, self.deferred = self.deferred, None
+        for unread, boxes, name in deferred:
+            if not unread.was_read:
+                self.checked(boxes, name)
+            elif unread.is_faulty:
+                self.refuse_fault(unread, boxes, name)
+        return 0
 
     def predictions(self, boxes):
         return self.read(boxes, "", PREDICTED)
@@ -195,19 +261,30 @@ cdef class Inputs:
         return [self.checked(boxes, name) for boxes, name in admitted]
 
     cpdef object output(self, object array):
+        if self.deferred is not None:
+            self.settle_deferred()
         if self.device is None:
             return array
         cdef ndarray values = array if type(array) is ndarray else np.asarray(array)
         if not cnp.PyArray_ISNUMBER(values):  # labels that are text
             return values
-        tensor = MODULES["torch"].from_numpy(values)
+        tensor = tensor_from(values)
         if not self.off_cpu:
             return tensor
         narrow = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT64 and torch_state.lacks_float64(self.device)
         return (tensor.float() if narrow else tensor).to(self.device)
 
     cdef object record(self, object record, tuple arrays):
+        if self.deferred is not None:
+            self.settle_deferred()
         return NEW_TUPLE(record, arrays if self.device is None else [self.output(part) for part in arrays])
 
     def outputs(self, record, *arrays):
         return self.record(record, arrays)
+
+
+cdef Inputs inputs_for(object fmt, object inverted, object workers):
+    """Quicker than the constructor."""
+    cdef Inputs inputs = Inputs.__new__(Inputs)
+    inputs.configure(fmt, inverted, workers)
+    return inputs

@@ -93,6 +93,12 @@ def require_related(source_name: str, source: Format, destination_name: str, des
         )
 
 
+def read_conversion(src: object, dst: object) -> tuple[Format, Format]:
+    source, destination = read_format("src", src), read_format("dst", dst)
+    require_related("src", source, "dst", destination)
+    return source, destination
+
+
 def read_measure(kind: object, shape: Shape, named: Mapping[str, Measure] = NAMED_MEASURES) -> tuple[Measure, float]:
     """The measure that a `kind` names, and its constant."""
     if isinstance(kind, MeasureWithConstant):

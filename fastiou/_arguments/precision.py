@@ -25,7 +25,8 @@ def is_single(say: int) -> bool:
 
 def first_distorted_by_float32(rows: Array, fmt: Format) -> int | None:
     """The flat index of the first row in which float32 would change a side by over 1%."""
-    distorted = float64.map_rows(LOOPS[True]["distorted", fmt.name], np.require(rows, np.float64, ["C", "A"]))
+    exact = np.require(rows, np.float64, ["C", "A"])
+    distorted = float64.map_rows(LOOPS[True]["distorted", fmt.name], exact, None, (), None, 1)
     return int(distorted.argmax()) if np.count_nonzero(distorted) else None
 
 

@@ -10,6 +10,7 @@ from fastiou._arguments.inputs import Inputs
 from fastiou._arguments.options import checked_workers
 from fastiou._drivers.ground_truth import GroundTruth
 from fastiou._runtime import machine, threads
+from fastiou._runtime.image_loop import for_each_image
 from fastiou._runtime.types import Array
 
 
@@ -19,6 +20,8 @@ class Batch:
     def __init__(self, inputs: Inputs, size: int | None, workers: Any, sized_by: str) -> None:
         self.inputs, self.size, self.workers, self.sized_by = inputs, size, checked_workers(workers), sized_by
         self.count = 1 if size is None else size
+        if self.count == 1:  # the threads then work within the image
+            inputs.allow_threads(workers)
 
     def require_size(self, name: str, size: int | None) -> None:
         if size != self.size:
@@ -86,7 +89,7 @@ class Batch:
                 output[image] = result
             return results[len(outputs) :]
 
-        return outputs, threads.for_each_image(one_image, self.size, self.thread_count(work_each))
+        return outputs, for_each_image(one_image, self.size, self.thread_count(work_each))
 
     def thread_count(self, work_each: float) -> int:
         return threads.image_threads(self.workers, self.count, work_each)

@@ -3,10 +3,20 @@
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._arguments.inputs cimport Inputs, option, small_calls
-from fastiou._backends.cython.arrays cimport row_width, steps_of
-from fastiou._backends.cython.common cimport BestJob, Kind, MatrixJob, PairedJob, SmallCalls, spatial_order
-from fastiou._backends.cython.sizes cimport BAND, BLOCK, CORNERS, TILE
+from fastiou._arguments.inputs cimport Inputs, inputs_for, is_few_rows, option, small_calls
+from fastiou._backends.cython.arrays cimport length, row_count, row_width, steps_of
+from fastiou._backends.cython.common cimport (
+    BestJob,
+    Kind,
+    MatrixJob,
+    PairedJob,
+    SmallCalls,
+    array_of,
+    reading_cost,
+    spatial_order,
+)
+from fastiou._backends.cython.sizes cimport BAND, TILE
+from fastiou._runtime.threads cimport thread_count
 
 import math
 import sys
@@ -17,6 +27,7 @@ from fastiou._arguments import broadcasting, options
 from fastiou._backends.cython import tables
 from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import imports, machine, threads
+from fastiou._runtime.image_loop import for_each_image
 
 cnp.import_array()
 
@@ -24,7 +35,6 @@ cdef dict UPRIGHT_KINDS = tables.KINDS[UPRIGHT], USES_NUMBA = options.USES_NUMBA
 cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
 cdef object DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
 cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
-cdef double SERIAL_WORK = 2 * threads.WORK_PER_THREAD, WORK_PER_SLICE = threads.WORK_PER_SLICE
 
 cdef enum:
     # Swap where rows are too short to keep the vectors busy. `bench/test_tuning.py` times it on and off.
@@ -32,8 +42,8 @@ cdef enum:
     SWAP_RATIO = 8
     SWAP_HEIGHT = 128
     FEW_CELLS = 32768  # not worth releasing the GIL for
-    # `best_match` runs its vectors along rows of this many blocks, and sorts when both sides have this many boxes.
-    LONG_ROWS = 8
+    # `best_match` runs its vectors along rows this long, and sorts when both sides have this many boxes.
+    LONG_ROW = 128
     SORT_FROM = 400
 
 
@@ -45,21 +55,32 @@ cdef inline object kernels_for(ndarray boxes):
     return KERNELS_32 if cnp.PyArray_ITEMSIZE(boxes) == 4 else KERNELS_64
 
 
-cdef double work_of(Kind kind, ndarray example, double pairs, double boxes) noexcept:
-    """In the units of `threads`. Unpacking a box costs an IoU for each of its numbers."""
-    return (pairs * kind.cost + 2 * row_width(example) * boxes) * (cnp.PyArray_ITEMSIZE(example) // 4)
+cdef double work_of(Kind kind, a, b, double pairs) except -1:
+    """In the units of `threads`. Unpacking a box costs about a unit for each of its numbers."""
+    cdef double work = pairs * kind.cost
+    work += row_count(array_of(a)) * (row_width(array_of(a)) + reading_cost(a))
+    work += row_count(array_of(b)) * (row_width(array_of(b)) + reading_cost(b))
+    return work * (cnp.PyArray_ITEMSIZE(array_of(a)) // 4)
 
 
-cdef int thread_count(workers, double work) except -1:
-    return 1 if workers is None and work < SERIAL_WORK else threads.thread_count(options.checked_workers(workers), work)
+cdef inline Py_ssize_t set_size(ndarray boxes) noexcept:
+    return boxes.shape[boxes.ndim - 2]
 
 
-cdef int run(kernel, job, Py_ssize_t units, double work, int count) except -1:
-    if work > WORK_PER_SLICE:
-        threads.run(kernel, job, units, work, count)
-    elif units > 0:
-        kernel(job, count, 0, units)
-    return 0
+cdef inline object checked_workers(workers):
+    return None if workers is None else options.checked_workers(workers)
+
+
+cdef inline bint uses_numba(backend) except -1:
+    """The boxes are then read on one thread, as ours would compete with Numba's."""
+    return backend is not DEFAULT_BACKEND and option("backend", backend, USES_NUMBA)
+
+
+cdef inline object read_against(Inputs inputs, boxes, str name, other, bint may_defer):
+    """Against a few others, a pass of its own over a long side would take as long as the measure does."""
+    if may_defer and type(other) is ndarray and (<ndarray>other).ndim == 2 and length(<ndarray>other) <= BAND:
+        return inputs.checked_in_kernel(boxes, name)
+    return inputs.checked(boxes, name)
 
 
 cdef tuple batch_of(ndarray a, ndarray b):
@@ -98,15 +119,16 @@ cdef struct Plan:
     Py_ssize_t height, width  # as computed, so after any swap
 
 
-cdef int fill(Kind kind, Plan plan, ndarray rows, ndarray columns, tuple batch, workers, ndarray result) except -1:
+cdef int fill(Kind kind, Plan plan, rows, columns, tuple batch, workers, ndarray result) except -1:
     """Fill the C-contiguous (*batch, height, width)."""
     cdef Py_ssize_t cells = cnp.PyArray_SIZE(result)
-    if 0 < cells * kind.cost < 2 * FEW_CELLS and workers is None and not plan.on_numba and not batch:
-        small_calls(cnp.PyArray_ITEMSIZE(rows) == 4).fill_matrix(kind, rows, columns, plan.swapped, result)
+    if (0 < cells * kind.cost < 2 * FEW_CELLS and workers is None and not plan.on_numba and not batch
+            and type(rows) is ndarray and type(columns) is ndarray):
+        small_calls(cnp.PyArray_ITEMSIZE(result) == 4).fill_matrix(kind, rows, columns, plan.swapped, result)
         return 0
     cdef MatrixJob job = MatrixJob.__new__(MatrixJob)
     job.kind, job.mirrored, job.rows, job.columns, job.out, job.band = kind, plan.swapped, rows, columns, result, BAND
-    cdef double work = work_of(kind, rows, cells, plan.height + plan.width)
+    cdef double work = work_of(kind, rows, columns, cells)
     cdef int count = thread_count(workers, work)
     cdef Py_ssize_t strips = steps_of(plan.width, TILE) if cells else 0
     if batch and cells:
@@ -118,8 +140,8 @@ cdef int fill(Kind kind, Plan plan, ndarray rows, ndarray columns, tuple batch, 
     cdef Py_ssize_t units = strips * steps_of(plan.height, job.band)
     if plan.on_numba:
         numba_backend().fill_matrices(job, units, work, count)
-    else:
-        run(kernels_for(rows).fill_matrices, job, units, work, count)
+    elif units > 0:
+        kernels_for(result).fill_matrices(job, units, count)
     return 0
 
 
@@ -139,17 +161,11 @@ cdef inline ndarray transposed(ndarray matrices):
     return cnp.PyArray_SwapAxes(matrices, matrices.ndim - 1, matrices.ndim - 2)
 
 
-cdef inline bint is_few_rows(boxes, int typenum) noexcept:
-    return (type(boxes) is ndarray and cnp.PyArray_TYPE(<ndarray>boxes) == typenum and (<ndarray>boxes).ndim == 2
-            and (<ndarray>boxes).shape[1] == CORNERS and 0 < (<ndarray>boxes).shape[0] < SWAP_HEIGHT
-            and cnp.PyArray_ISCARRAY_RO(<ndarray>boxes))
-
-
 cdef object small_matrix(boxes_a, boxes_b, name):
     """The usual small call, or None for any other. No other thread can run meanwhile, so it needs no views."""
-    cdef int typenum = cnp.NPY_FLOAT32 if is_few_rows(boxes_a, cnp.NPY_FLOAT32) else cnp.NPY_FLOAT64
+    cdef int typenum = cnp.NPY_FLOAT32 if is_few_rows(boxes_a, cnp.NPY_FLOAT32, SWAP_HEIGHT - 1) else cnp.NPY_FLOAT64
     kind = UPRIGHT_KINDS.get(name) if type(name) is str else None
-    if kind is None or not (is_few_rows(boxes_a, typenum) and is_few_rows(boxes_b, typenum)):
+    if kind is None or not (is_few_rows(boxes_a, typenum, SWAP_HEIGHT - 1) and is_few_rows(boxes_b, typenum, BAND)):
         return None
     cdef const SmallCalls* calls = small_calls(typenum == cnp.NPY_FLOAT32)
     cdef ndarray a = <ndarray>boxes_a, b = <ndarray>boxes_b
@@ -167,15 +183,17 @@ def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers
         matrix = small_matrix(boxes_a, boxes_b, kind)
         if matrix is not None:
             return matrix
-    cdef Inputs inputs = Inputs.__new__(Inputs)
-    inputs.configure(fmt, inverted)
+    cdef bint on_numba = uses_numba(backend)
+    cdef Inputs inputs = inputs_for(fmt, inverted, 1 if on_numba else workers)
     cdef Kind chosen = inputs.kind(kind)
     cdef bint any_order = order is DEFAULT_ORDER or option("order", order, MAY_SWAP)
-    cdef bint on_numba = backend is not DEFAULT_BACKEND and option("backend", backend, USES_NUMBA)
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
-    cdef ndarray a = inputs.checked(first, "boxes_a"), b = inputs.checked(second, "boxes_b"), target = None, result
-    cdef Py_ssize_t height = a.shape[a.ndim - 2], width = b.shape[b.ndim - 2]
-    cdef tuple batch = () if a.ndim == b.ndim == 2 else batch_of(a, b)
+    cdef bint may_defer = out is None and not on_numba  # bad boxes must leave `out` as it was
+    a = read_against(inputs, first, "boxes_a", second, may_defer)
+    b = read_against(inputs, second, "boxes_b", first, may_defer)
+    cdef ndarray target = None, result
+    cdef Py_ssize_t height = set_size(array_of(a)), width = set_size(array_of(b))
+    cdef tuple batch = () if array_of(a).ndim == array_of(b).ndim == 2 else batch_of(a, b)
 
     cdef bint swap = any_order and width < SWAP_WIDTH and height >= max(SWAP_HEIGHT, SWAP_RATIO * width)
     if out is not None:
@@ -186,8 +204,8 @@ def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers
     if swap:
         a, b, height, width = b, a, width, height
     cdef Plan plan = Plan(swap, on_numba, height, width)
-    result = target if out is not None and cnp.PyArray_ISCARRAY(target) else new_result(a, plan, batch)
-    fill(chosen, plan, a, b, batch, workers, result)
+    result = target if out is not None and cnp.PyArray_ISCARRAY(target) else new_result(array_of(a), plan, batch)
+    fill(chosen, plan, a, b, batch, checked_workers(workers), result)
 
     if out is None:
         return inputs.output(transposed(result) if swap else result)
@@ -198,65 +216,66 @@ def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers
     return out
 
 
-cpdef ndarray paired_values(Kind kind, ndarray a, ndarray b, bint on_numba=False, workers=1):
-    shape = (<object>a).shape[:a.ndim - 1]
-    if not cnp.PyArray_SAMESHAPE(a, b):
+cpdef ndarray paired_values(Kind kind, a, b, bint on_numba=False, workers=1):
+    shape = (<object>array_of(a)).shape[:array_of(a).ndim - 1]
+    if not cnp.PyArray_SAMESHAPE(array_of(a), array_of(b)):
         a, b, shape = broadcasting.aligned(a, b, "boxes_a", "boxes_b")
     cdef PairedJob job = PairedJob.__new__(PairedJob)
-    job.kind, job.boxes_a, job.boxes_b, job.out = kind, a, b, np.empty(shape, a.dtype)
-    cdef Py_ssize_t pairs = cnp.PyArray_SIZE(job.out)
-    cdef double work = work_of(kind, a, pairs, 2 * pairs)
+    job.kind, job.boxes_a, job.boxes_b, job.out = kind, a, b, np.empty(shape, array_of(a).dtype)
+    cdef double work = work_of(kind, a, b, 2 * cnp.PyArray_SIZE(job.out))  # lanes are slower than blocks
     if on_numba:
         numba_backend().fill_paired(job, work, thread_count(workers, work))
     else:
-        run(kernels_for(a).fill_paired, job, pairs, work, thread_count(workers, work))
+        kernels_for(job.out).fill_paired(job, thread_count(workers, work))
     return job.out
 
 
 def paired(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
-    cdef Inputs inputs = Inputs.__new__(Inputs)
-    inputs.configure(fmt, inverted)
+    cdef bint on_numba = uses_numba(backend)
+    cdef Inputs inputs = inputs_for(fmt, inverted, 1 if on_numba else workers)
     cdef Kind chosen = inputs.kind(kind)
-    cdef bint on_numba = option("backend", backend, USES_NUMBA)
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
-    a, b = inputs.checked(first, "boxes_a"), inputs.checked(second, "boxes_b")
-    return inputs.output(paired_values(chosen, a, b, on_numba, workers))
+    if not on_numba and type(first) is ndarray and type(second) is ndarray and cnp.PyArray_SAMESHAPE(first, second):
+        a, b = inputs.checked_in_kernel(first, "boxes_a"), inputs.checked_in_kernel(second, "boxes_b")
+    else:
+        a, b = inputs.checked(first, "boxes_a"), inputs.checked(second, "boxes_b")
+    return inputs.output(paired_values(chosen, a, b, on_numba, checked_workers(workers)))
 
 
-cpdef tuple best_partners(Kind kind, admitted, ndarray a, ndarray b, bint on_numba=False, workers=1):
-    cdef cnp.npy_intp height = a.shape[0], width = b.shape[0]
+cpdef tuple best_partners(Kind kind, admitted, a, b, bint on_numba=False, workers=1):
+    cdef cnp.npy_intp height = length(array_of(a)), width = length(array_of(b))
     cdef BestJob job = BestJob.__new__(BestJob)
     job.kind, job.boxes, job.others = kind, a, b
     job.partners = cnp.PyArray_EMPTY(1, &height, cnp.NPY_INT64, 0)
-    job.values = cnp.PyArray_EMPTY(1, &height, cnp.PyArray_TYPE(a), 0)
-    cdef double work = work_of(kind, a, <double>height * width, height + width)
+    job.values = cnp.PyArray_EMPTY(1, &height, cnp.PyArray_TYPE(array_of(a)), 0)
+    cdef double work = work_of(kind, a, b, 1.4 * height * width)
     cdef int count = thread_count(workers, work)
     cdef bint sort = width >= SORT_FROM <= height and kind.zero_when_apart
-    if width == 0:
+    if width == 0 or height == 0:
         job.partners.fill(-1)
         job.values.fill(0)
     elif on_numba:
         numba_backend().fill_best(job, spatial_order(a) if sort else None, work, count)
     else:
-        job.by_rows = height <= BLOCK // 2 and width >= LONG_ROWS * BLOCK
-        if type(admitted) is not ndarray:
-            job.index = admitted._index(a.dtype.type)
+        job.by_rows = not sort and width >= max(LONG_ROW, 4 * height)
+        if type(admitted) is not ndarray and not job.by_rows:
+            job.index = admitted._index(job.values.dtype.type)
         elif sort:
-            job.index = kernels_for(a).Index(a, kind.reads_aspect, spatial_order(a))
-        run(kernels_for(a).fill_best, job, height if job.by_rows else steps_of(height, BLOCK), work, count)
+            job.index = kernels_for(a).Index(a, kind.reads_aspect, spatial_order(a), None, workers)
+        kernels_for(job.values).fill_best(job, count)
     return job.partners, job.values
 
 
 def best_match(record, boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
-    cdef Inputs inputs = Inputs.__new__(Inputs)
-    inputs.configure(fmt, inverted)
+    cdef bint on_numba = uses_numba(backend)
+    cdef Inputs inputs = inputs_for(fmt, inverted, 1 if on_numba else workers)
     cdef Kind chosen = inputs.kind(kind)
-    cdef bint on_numba = option("backend", backend, USES_NUMBA)
     first, second = inputs.admit(boxes_a, "boxes_a"), inputs.admit(boxes_b, "boxes_b")
-    cdef ndarray a = inputs.checked(first, "boxes_a"), b = inputs.checked(second, "boxes_b")
-    if a.ndim == 2 and b.ndim == 2:
-        return inputs.record(record, best_partners(chosen, first, a, b, on_numba, workers))
-    return inputs.record(record, best_by_image(chosen, first, a, b, on_numba, workers))
+    a = read_against(inputs, first, "boxes_a", second, not on_numba)
+    b = read_against(inputs, second, "boxes_b", first, not on_numba)
+    if array_of(a).ndim == 2 and array_of(b).ndim == 2:
+        return inputs.record(record, best_partners(chosen, first, a, b, on_numba, checked_workers(workers)))
+    return inputs.record(record, best_by_image(chosen, first, a, b, on_numba, checked_workers(workers)))
 
 
 def best_by_image(Kind kind, admitted, ndarray a, ndarray b, bint on_numba, workers, /):
@@ -267,8 +286,8 @@ def best_by_image(Kind kind, admitted, ndarray a, ndarray b, bint on_numba, work
     sets_a = np.broadcast_to(a, (*shape, row_width(a)))
     sets_b = np.broadcast_to(b, (*batch, b.shape[b.ndim - 2], row_width(b)))
     places = list(np.ndindex(batch))
-    work = work_of(kind, a, <double>a.shape[a.ndim - 2] * b.shape[b.ndim - 2], a.shape[a.ndim - 2])
-    across = 1 if on_numba else threads.image_threads(options.checked_workers(workers), len(places), work)
+    work = <double>set_size(a) * (set_size(b) * kind.cost + row_width(a))
+    across = 1 if on_numba else threads.image_threads(workers, len(places), work)
     if across < thread_count(workers, work):  # too few images to fill the cores that each could use
         across = 1
     within = 1 if across > 1 else workers
@@ -280,5 +299,5 @@ def best_by_image(Kind kind, admitted, ndarray a, ndarray b, bint on_numba, work
             kind, rows if type(admitted) is ndarray else admitted, rows, sets_b[place], on_numba, within
         )
 
-    threads.for_each_image(one_image, len(places), across)
+    for_each_image(one_image, len(places), across)
     return partners, values

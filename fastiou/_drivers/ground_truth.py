@@ -36,10 +36,12 @@ class GroundTruth:
         labels = self.unmasked(inputs, labels)
         return per_box.label_indices(inputs, labels, "gt_labels", self.count, "gt_boxes", self.indices, classes)
 
+    def left_over(self, is_matched: Array) -> Array:
+        return (~is_matched if self.valid is None else ~is_matched & self.valid).nonzero()[0]
+
     def unmatched(self, matched: Array) -> Array:
         """Given the caller's indices of matched gts, with repeats."""
-        is_left = np.bincount(matched, minlength=self.count) == 0
-        return np.flatnonzero(is_left if self.valid is None else is_left & self.valid)
+        return self.left_over(np.bincount(matched, minlength=self.count) > 0)
 
     def renumber(self, gt_index: Array, positives: Array) -> Array:
         """Turn a kernel's gt indices into the caller's, in place. Returns the gts that are left unmatched."""

@@ -31,7 +31,7 @@ def evaluate(
     pred: Any, target: Any, weights: Any, options: LossOptions, by_pred: bool, by_target: bool
 ) -> tuple[Inputs, Any, Any, Any]:
     """The inputs, the loss, and the gradients that were asked for, each with the rows of the loss."""
-    inputs = Inputs(options.fmt, options.inverted)
+    inputs = Inputs(options.fmt, options.inverted, options.workers)
     pred, target, shape = inputs.admit(pred, "pred"), inputs.admit(target, "target"), inputs.fmt.shape
     predicted = inputs.numbers(pred)
     rows, target_rows = predicted.shape[:-1], (target if type(target) is np.ndarray else target._boxes).shape[:-1]
@@ -62,5 +62,6 @@ def evaluate(
         weights=weights,
         scale_of_sum=None if reduction == "none" else 1 if reduction == "sum" else 1 / max(math.prod(rows), 1),
         by_pred=by_pred,
+        workers=inputs.workers,
     )
     return inputs, loss, by_predicted, by_targets

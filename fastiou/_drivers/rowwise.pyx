@@ -3,36 +3,45 @@
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._arguments.inputs cimport Inputs
+from fastiou._arguments.inputs cimport Inputs, inputs_for
 from fastiou._backends.cython.arrays cimport row_width
+from fastiou._backends.cython.common cimport array_of
 from fastiou._backends.cython.sizes cimport CORNERS
 
 import numpy as np
 
+from fastiou._arguments import options
 from fastiou._arguments.broadcasting import aligned
 from fastiou._backends.cython import tables
-from fastiou._formulas.shapes import PLAIN_FORMATS, XYXY
+from fastiou._formulas import shapes
 
 cnp.import_array()
 
+cdef dict FORMATS = shapes.FORMATS, PLAIN_FORMATS = shapes.PLAIN_FORMATS
+cdef object XYXY = shapes.XYXY
 cdef list LOOPS = tables.LOOPS
 cdef list MAP_ROWS = [kernels.map_rows for kernels in tables.KERNELS]
 
 
-cpdef ndarray mapped(tuple key, ndarray rows, tuple settings=(), ndarray references=None, ndarray out=None):
-    cdef Py_ssize_t is_double = cnp.PyArray_ITEMSIZE(rows) == 8
-    return MAP_ROWS[is_double]((<dict>LOOPS[is_double])[key], rows, references, settings, out)
+cpdef ndarray mapped(tuple key, rows, tuple settings=(), references=None, ndarray out=None, workers=1):
+    cdef Py_ssize_t is_double = cnp.PyArray_ITEMSIZE(array_of(rows)) == 8
+    return MAP_ROWS[is_double]((<dict>LOOPS[is_double])[key], rows, references, settings, out, workers)
 
 
-cpdef ndarray converted(ndarray rows, source, destination):
+cpdef ndarray converted(rows, source, destination):
     return rows if source is destination else mapped(("convert", source.name, destination.name), rows)
 
 
-def convert(boxes, source, destination):
-    cdef Inputs inputs = Inputs(source)
+def convert(boxes, src, dst):
+    source, destination = (FORMATS.get(src), FORMATS.get(dst)) if type(src) is type(dst) is str else (None, None)
+    if source is None or destination is None or source.shape is not destination.shape:
+        source, destination = options.read_conversion(src, dst)
+    cdef Inputs inputs = inputs_for(source.name, "raise", 1)
     admitted = inputs.admit(boxes, "boxes")
-    rows, source = inputs.numbers(admitted), inputs.format_of(admitted)
-    return inputs.output(rows.copy() if source is destination else converted(rows, source, destination))
+    source = inputs.format_of(admitted)
+    if source is destination:
+        return inputs.output(inputs.numbers(admitted).copy())
+    return inputs.output(converted(inputs.unchecked_in_kernel(admitted, True), source, destination))
 
 
 cpdef ndarray areas(Inputs inputs, admitted):
@@ -40,11 +49,10 @@ cpdef ndarray areas(Inputs inputs, admitted):
 
 
 def area(boxes, fmt, inverted):
-    cdef Inputs inputs = Inputs.__new__(Inputs)
-    inputs.configure(fmt, inverted)
+    cdef Inputs inputs = inputs_for(fmt, inverted, 1)
     admitted = inputs.admit(boxes, "boxes")
-    inputs.checked(admitted, "boxes")
-    return inputs.output(areas(inputs, admitted))
+    rows = inputs.checked_in_kernel(admitted, "boxes", True)
+    return inputs.output(mapped(("area", inputs.format_of(admitted).name), rows))
 
 
 def areas_of_kernel_rows(ndarray rows):
@@ -56,14 +64,18 @@ cdef ndarray plain_rows(Inputs inputs, admitted, bint clamps):
     return converted(mapped(("clamped", fmt.name), rows) if clamps else rows, fmt, PLAIN_FORMATS[fmt.shape.name])
 
 
-def plain_boxes(Inputs inputs, admitted, str name):
+def plain_boxes(Inputs inputs, admitted, str name, bint in_kernel=False):
+    if in_kernel and inputs.fmt.shape is XYXY.shape:
+        return inputs.checked_in_kernel(admitted, name)
     cdef ndarray rows = inputs.checked(admitted, name)
     return rows if row_width(rows) == CORNERS else plain_rows(inputs, admitted, inputs.clamp)
 
 
-def plain_predictions(Inputs inputs, admitted):
+def plain_predictions(Inputs inputs, admitted, bint in_kernel=False):
     if inputs.fmt.shape is not XYXY.shape:
         return plain_rows(inputs, admitted, inputs.clamp)
+    if in_kernel:
+        return inputs.unchecked_in_kernel(admitted)
     return inputs.predictions(admitted) if inputs.clamp else inputs.unchecked(admitted)
 
 
@@ -85,9 +97,10 @@ def usable_predictions(Inputs inputs, admitted, ndarray rows, bint were_clamped)
     return faults == 0 if np.count_nonzero(faults) else None
 
 
-def coded(coder, ndarray rows, ndarray references, tuple settings, tuple names):
+def coded(coder, rows, references, tuple settings, tuple names, workers=1):
     key = (coder.function, coder.shape.name, coder.rule) if coder.rule else (coder.function, coder.shape.name)
-    if rows.ndim == references.ndim == 2 and rows.shape[0] == references.shape[0]:
-        return mapped(key, rows, settings, references)
+    if array_of(rows).ndim == array_of(references).ndim == 2 and len(array_of(rows)) == len(array_of(references)):
+        return mapped(key, rows, settings, references, None, workers)
     rows, references, shape = aligned(rows, references, *names)
-    return mapped(key, rows, settings, references, np.empty((*shape, LOOPS[0][key].result_width), rows.dtype))
+    out = np.empty((*shape, LOOPS[0][key].result_width), rows.dtype)
+    return mapped(key, rows, settings, references, out, workers)

@@ -24,11 +24,12 @@ def index_for(
     classes: Array | None = None,
     class_count: int = 1,
     areas: Array | None = None,
+    workers: int | None = 1,
 ) -> "Index":
     """With classes, those of one class lie together."""
     sort = classes is not None or len(rows) >= SORT_FROM <= partners
     order = spatial_order(rows, classes, class_count) if sort else None
-    return kernels_for(rows).Index(rows, kind.reads_aspect, order, areas)
+    return kernels_for(rows).Index(rows, kind.reads_aspect, order, areas, workers)
 
 
 def listed(

@@ -19,7 +19,9 @@ class Candidates:
     floor: float | None
     """The score threshold, in the precision of the scores."""
     def __init__(self, boxes: Array, classes: Array | None, order: Array) -> None: ...
-    def suppress(self, criterion: _Criterion, most: int = ..., algorithm: str | None = ...) -> tuple[Array, Array]:
+    def suppress(
+        self, criterion: _Criterion, most: int = ..., algorithm: str | None = ..., workers: int | None = ...
+    ) -> tuple[Array, Array]:
         """The kept indices, and for each rank the rank of the box that took it."""
 
 def read_candidates(
@@ -27,16 +29,8 @@ def read_candidates(
 ) -> Candidates: ...
 def read_criterion(inputs: Inputs, kind: object, threshold: float, beta: float = ...) -> _Criterion: ...
 def read_cap(name: str, cap: int | None) -> int: ...
-def nms(
-    boxes: object,
-    scores: object,
-    threshold: float,
-    classes: object,
-    kind: object,
-    beta: float,
-    score_threshold: float | None,
-    max_output: int | None,
-    fmt: str,
-    inverted: str,
-    /,
-) -> Any: ...
+
+# These take the public arguments by position, after the type of their result: a small call would notice keywords.
+def nms(*arguments: object) -> Any: ...
+def nms_groups(record: type, *arguments: object) -> Any: ...
+def merge_boxes(record: type, *arguments: object) -> Any: ...

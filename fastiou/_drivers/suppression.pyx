@@ -2,20 +2,25 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.stdint cimport int64_t
 from numpy cimport ndarray
 
-from fastiou._arguments.inputs cimport Inputs
+from fastiou._arguments.inputs cimport Inputs, inputs_for, is_few_rows, small_calls
 from fastiou._arguments.per_box cimport column, label_numbers, labels, ranking
-from fastiou._backends.cython.arrays cimport integers, length, new_array
+from fastiou._backends.cython cimport common
+from fastiou._backends.cython.arrays cimport integers, length, new_array, new_integers, new_zeros
 from fastiou._backends.cython.common cimport Kind, dense_ids
+from fastiou._backends.cython.sizes cimport BAND
 
 from fastiou._arguments import options, per_box
 from fastiou._backends.cython import tables
+from fastiou._drivers import rowwise
+from fastiou._formulas import shapes
 from fastiou._formulas.measures import MEASURES
 
 cnp.import_array()
 
-cdef object NO_CAP = 1 << 62
+cdef object NO_CAP = 1 << 62, XYXY = shapes.XYXY
 cdef object SUPPRESS_32 = tables.KERNELS[False].suppress, SUPPRESS_64 = tables.KERNELS[True].suppress
 
 
@@ -41,10 +46,10 @@ cdef class Candidates:
             self.ids, self.class_count = dense_ids(taken(label_numbers(classes), order))
         return 0
 
-    cpdef tuple suppress(self, tuple criterion, most=NO_CAP, algorithm=None):
+    cpdef tuple suppress(self, tuple criterion, most=NO_CAP, algorithm=None, workers=1):
         kind, threshold = criterion
         suppress = SUPPRESS_32 if cnp.PyArray_ITEMSIZE(<ndarray>self.boxes) == 4 else SUPPRESS_64
-        return suppress(kind, threshold, self.boxes, self.order, self.ids, self.class_count, most, algorithm)
+        return suppress(kind, threshold, self.boxes, self.order, self.ids, self.class_count, most, algorithm, workers)
 
 
 cpdef Candidates read_candidates(Inputs inputs, boxes, scores, classes, score_threshold):
@@ -76,8 +81,58 @@ cpdef object read_cap(str name, cap):
     return NO_CAP if cap is None else options.integer(name, cap)
 
 
-def nms(boxes, scores, threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted, /):
-    cdef Inputs inputs = Inputs.__new__(Inputs)
-    inputs.configure(fmt, inverted)
-    criterion, most = read_criterion(inputs, kind, threshold, beta), read_cap("max_output", max_output)
-    return inputs.output(read_candidates(inputs, boxes, scores, classes, score_threshold).suppress(criterion, most)[0])
+cdef object small_nms(boxes, scores, Kind kind, double threshold):
+    """The usual small call, or None for any other. It holds the GIL, so it needs no views."""
+    cdef bint is_single = is_few_rows(boxes, cnp.NPY_FLOAT32, BAND)
+    if not (is_single or is_few_rows(boxes, cnp.NPY_FLOAT64, BAND)) or type(scores) is not ndarray:
+        return None
+    cdef ndarray rows = <ndarray>boxes, values = <ndarray>scores
+    if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64) and cnp.PyArray_ISCARRAY_RO(values)
+            and values.ndim == 1 and length(values) == length(rows)):
+        return None
+    order = common.ranking(values, None)  # NumPy's sort lets other threads run, so the boxes are tested again
+    if type(order) is int or not is_few_rows(rows, cnp.NPY_FLOAT32 if is_single else cnp.NPY_FLOAT64, BAND):
+        return None
+    if length(rows) != length(order) or not small_calls(is_single).all_sound(rows.data, length(rows)):
+        return None
+    return small_calls(is_single).suppress_few(kind, threshold, rows, order)
+
+
+def nms(boxes, scores, threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted, workers, /):
+    cdef Inputs inputs = inputs_for(fmt, inverted, workers)
+    cdef tuple criterion = read_criterion(inputs, kind, threshold, beta)
+    if inputs.fmt is XYXY and classes is None and score_threshold is None and max_output is None:
+        keep = small_nms(boxes, scores, criterion[0], criterion[1])
+        if keep is not None:
+            return keep
+    most = read_cap("max_output", max_output)
+    cdef Candidates candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    return inputs.output(candidates.suppress(criterion, most, None, inputs.workers)[0])
+
+
+def nms_groups(record, boxes, scores, threshold, classes, kind, beta, score_threshold, fmt, inverted, workers, /):
+    cdef Inputs inputs = inputs_for(fmt, inverted, workers)
+    cdef tuple criterion = read_criterion(inputs, kind, threshold, beta)
+    cdef Candidates candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    keep, taken_by = candidates.suppress(criterion, NO_CAP, None, inputs.workers)
+    cdef ndarray groups = new_integers(length(candidates.boxes), -1)
+    cdef const int64_t* items = integers(candidates.order)
+    cdef const int64_t* owners = integers(taken_by)
+    for rank in range(length(taken_by)):
+        integers(groups)[items[rank]] = items[owners[rank]]
+    return inputs.record(record, (keep, groups))
+
+
+def merge_boxes(record, boxes, scores, threshold, classes, kind, score_threshold, fmt, inverted, workers, /):
+    cdef Inputs inputs = inputs_for(fmt, inverted, workers)
+    if inputs.fmt is not XYXY:
+        options.require_shape("merge_boxes", inputs.fmt, XYXY.shape)
+    cdef tuple criterion = read_criterion(inputs, kind, threshold)
+    cdef Candidates candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
+    keep, taken_by = candidates.suppress(criterion, NO_CAP, None, inputs.workers)
+    hulls = inputs.kernels.group_hulls(candidates.boxes, candidates.order, taken_by, length(keep))
+    labels = new_zeros(length(keep), cnp.NPY_INT64) if candidates.classes is None else candidates.classes[keep]
+    cdef ndarray best = candidates.scores[keep]
+    if not (cnp.PyArray_ISFLOAT(best) and cnp.PyArray_ISNOTSWAPPED(best)):
+        best = best.astype(best.dtype.newbyteorder("=") if cnp.PyArray_ISFLOAT(best) else "float64")
+    return inputs.record(record, (hulls if inputs.fmt is XYXY else rowwise.in_call_format(inputs, hulls), best, labels, keep))

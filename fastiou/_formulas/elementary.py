@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastiou._formulas.primitives import (
+    clamped,
     larger,
     primitive,
     ratio,
@@ -68,13 +69,28 @@ def aspect_angle(width: real, height: real) -> real:
     return with_slopes(value, (width, height * scale), (height, -width * scale))
 
 
+def _growth(x: real, whole: real, terms: int) -> real:
+    """eˣ / 2ⁿ − 1, where n is `whole`, the nearest number of doublings."""
+    rest = (whole * -_LN2_HEAD + x) - whole * _LN2_TAIL
+    return rest * _wide_polynomial(rest, [1 / math.factorial(k + 1) for k in range(terms)])
+
+
+@primitive
+def exp(x: real) -> real:
+    """For any x, within two units in the last place."""
+    bounded = clamped(x, *((-746, 710) if x.trace.is_double else (-104, 89)))  # beyond these it is 0 or infinite
+    # In two factors, as a result near either end of the range has an exponent that neither alone could hold.
+    half, first = _power_of_two(bounded * (0.5 * math.log2(math.e)))
+    other_half, second = _power_of_two(bounded * math.log2(math.e) - half)
+    value = (1 + _growth(bounded, half + other_half, 13 if x.trace.is_double else 7)) * first * second
+    return with_slopes(value, (x, value))
+
+
 def _decay_parts(x: real) -> tuple[real, real]:
     """(s, p) with e⁻ˣ = s + s × p, for x ≥ 0. s is 0 where e⁻ˣ is about to be subnormal, which is slow."""
     most = 670.0 if x.trace.is_double else 70.0
     whole, scale = _power_of_two(smaller(x, most) * -math.log2(math.e))
-    rest = (whole * -_LN2_HEAD - smaller(x, most)) - whole * _LN2_TAIL
-    terms = 12 if x.trace.is_double else 6
-    return where(x > most, 0, scale), rest * _wide_polynomial(rest, [1 / math.factorial(k + 1) for k in range(terms)])
+    return where(x > most, 0, scale), _growth(-smaller(x, most), whole, 12 if x.trace.is_double else 6)
 
 
 @primitive
@@ -113,13 +129,34 @@ def saturation(x: real, most: int | None = None) -> real:
     return with_slopes(value, (x, 1 - value))
 
 
-def _logarithm(x: real, x_less_one: real) -> real:
+def _binary_exponent(x: real) -> real:
+    """The n that puts x / 2ⁿ between √½ and √2."""
     bits, bias = _mantissa_bits_and_bias(x)
-    exponent = recorded("exponent_as_low_bits", x * math.sqrt(2)) - (2**bits + bias)
-    near_one = where(exponent == 0, x_less_one, x * _power_of_two(-exponent)[1] - 1)
-    argument = near_one / (2 + near_one)  # ln(1 + u) = 2 artanh(u / (2 + u))
-    series = _polynomial(argument * argument, [2 / (2 * k + 1) for k in range(10 if x.trace.is_double else 4)])
-    return exponent * math.log(2) + argument * series
+    return recorded("exponent_as_low_bits", x * math.sqrt(2)) - (2**bits + bias)
+
+
+def _log_near_one(less_one: real, terms: int) -> real:
+    """ln(1 + u) = 2 artanh(s) with s = u / (2 + u). As 2s = u − su, only a small correction to u is rounded."""
+    s = less_one / (2 + less_one)
+    return less_one - s * (less_one - s * s * _polynomial(s * s, [2 / (2 * k + 3) for k in range(terms)]))
+
+
+def _logarithm(x: real, x_less_one: real) -> real:
+    exponent = _binary_exponent(x)
+    less_one = where(exponent == 0, x_less_one, x * _power_of_two(-exponent)[1] - 1)
+    return exponent * math.log(2) + _log_near_one(less_one, 9 if x.trace.is_double else 3)
+
+
+@primitive
+def log(x: real) -> real:
+    """For a normal x above 0, within two units in the last place. Infinity and NaN pass through."""
+    is_huge = x > 2.0**64  # the reciprocal of its power of two might not be normal
+    scaled = where(is_huge, x * 2.0**-64, x)
+    exponent = _binary_exponent(scaled)
+    near_one = _log_near_one(scaled * _power_of_two(-exponent)[1] - 1, 10 if x.trace.is_double else 4)
+    exponent = exponent + where(is_huge, 64, 0)
+    value = exponent * _LN2_HEAD + (exponent * _LN2_TAIL + near_one)
+    return with_slopes(where(x - x == 0, value, x), (x, 1 / x))
 
 
 @primitive

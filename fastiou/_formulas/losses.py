@@ -2,8 +2,9 @@
 
 import dataclasses
 
+from fastiou._formulas.elementary import log
 from fastiou._formulas.measures import MEASURES, ciou_of_gap
-from fastiou._formulas.primitives import differentiated_as, held, larger, log, real, where
+from fastiou._formulas.primitives import differentiated_as, held, larger, real, where
 from fastiou._formulas.shapes.upright import Box
 
 

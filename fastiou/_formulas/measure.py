@@ -38,6 +38,8 @@ class Measure:
     """Where boxes that are apart can score above 0: the reach for a threshold in (0, 1] and the constant."""
     constant: str | None = None
     """Its name."""
+    at_most_iou: bool = False
+    """A search above a threshold can then look only at the middle of a box."""
     symmetric: bool = True
     """To the bit on axis-aligned shapes, as kernels then exchange the boxes freely."""
     is_loss: bool = True

@@ -132,16 +132,25 @@ def probiou_reach(threshold: float, constant: float) -> Reach:
 MEASURES = {
     measure.name: measure
     for measure in [
-        Measure("iou", iou, 0, SHAPES, Apart.ZERO),
-        Measure("giou", giou, -1, SHAPES, Apart.AT_MOST_ZERO),
-        Measure("diou", diou, -1, SHAPES, Apart.AT_MOST_ZERO),
-        Measure("ciou", ciou, -1.5, [UPRIGHT], Apart.AT_MOST_ZERO, has_second_derivative=False),
-        Measure("eiou", eiou, -3, [UPRIGHT], Apart.AT_MOST_ZERO),
-        Measure("siou", siou, -1.03, [UPRIGHT], Apart.AT_MOST_ZERO),
+        Measure("iou", iou, 0, SHAPES, Apart.ZERO, at_most_iou=True),
+        Measure("giou", giou, -1, SHAPES, Apart.AT_MOST_ZERO, at_most_iou=True),
+        Measure("diou", diou, -1, SHAPES, Apart.AT_MOST_ZERO, at_most_iou=True),
+        Measure("ciou", ciou, -1.5, [UPRIGHT], Apart.AT_MOST_ZERO, at_most_iou=True, has_second_derivative=False),
+        Measure("eiou", eiou, -3, [UPRIGHT], Apart.AT_MOST_ZERO, at_most_iou=True),
+        Measure("siou", siou, -1.03, [UPRIGHT], Apart.AT_MOST_ZERO, at_most_iou=True),
         Measure("nwd", nwd, 0, [UPRIGHT], nwd_reach, constant="scale"),
         Measure("probiou", probiou, 0, [ROTATED], probiou_reach),
         Measure("ioa", ioa, 0, SHAPES, Apart.ZERO, symmetric=False, is_loss=False),
         Measure("ios", ios, 0, SHAPES, Apart.ZERO, is_loss=False),
-        Measure("tempered_diou", tempered_diou, -1, SHAPES, Apart.AT_MOST_ZERO, constant="beta", is_loss=False),
+        Measure(
+            "tempered_diou",
+            tempered_diou,
+            -1,
+            SHAPES,
+            Apart.AT_MOST_ZERO,
+            at_most_iou=True,
+            constant="beta",
+            is_loss=False,
+        ),
     ]
 }

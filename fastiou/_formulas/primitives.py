@@ -157,18 +157,6 @@ def square_root(x: real) -> real:
 
 
 @primitive
-def log(x: real) -> real:
-    """By the C library, which does not vectorise. Measures use `elementary` instead."""
-    return recorded("natural_log", x)
-
-
-@primitive
-def exp(x: real) -> real:
-    """By the C library, which does not vectorise. Measures use `elementary` instead."""
-    return recorded("exponential", x)
-
-
-@primitive
 def floor(x: real) -> real:
     return held(recorded("rounded_down", x))
 

@@ -6,12 +6,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from fastiou._runtime.eager import are_plain, is_recorded
 from fastiou._runtime.nested import holds_instance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-OLDEST_TORCH = (2, 4)
-_version_checked = False
 
 
 def is_tensor(value: Any) -> bool:
@@ -48,30 +46,6 @@ def has_own_dtype(value: Any) -> bool:
             return False
         value = value[0]
     return not isinstance(value, (float, int, numbers.Number))
-
-
-def require_supported_torch() -> None:
-    version = sys.modules["torch"].__version__
-    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_TORCH:
-        raise RuntimeError(
-            f"fastiou needs torch {OLDEST_TORCH[0]}.{OLDEST_TORCH[1]} or later for tensors; this is {version}. "
-            "Upgrade torch, or pass NumPy arrays."
-        )
-
-
-def is_recorded() -> bool:
-    """Whether `torch.jit.trace`, `make_fx` or `torch.export` is writing down each tensor operation."""
-    global _version_checked
-    if not _version_checked:
-        require_supported_torch()
-        _version_checked = True
-    # torch has no public test for `make_fx`. These are the two that its own `get_proxy_mode` rests on.
-    core = sys.modules["torch"]._C
-    return (
-        core._is_tracing()
-        or core._get_dispatch_mode(core._TorchDispatchModeKey.PROXY) is not None
-        or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch)
-    )
 
 
 def refuse_recording(name: str) -> None:
@@ -118,8 +92,10 @@ def wants_gradient(tensors: list[Any]) -> bool:
 
 def has_tangent(tensors: list[Any]) -> bool:
     """Forward-mode gradients do not set `requires_grad`."""
-    unpack = sys.modules["torch"].autograd.forward_ad.unpack_dual
-    return any(unpack(tensor).tangent is not None for tensor in tensors)
+    forward_ad = sys.modules["torch"].autograd.forward_ad
+    return forward_ad._current_level >= 0 and any(
+        forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
+    )
 
 
 def may_be_differentiated(tensor: Any) -> bool:
@@ -131,6 +107,8 @@ def may_be_differentiated(tensor: Any) -> bool:
 
 
 def needs_torch(*values: Any) -> bool:
+    if "torch" not in sys.modules or (not is_compiling() and are_plain(values)):
+        return False
     tensors = tensors_among(*values)
     return len(tensors) > 0 and (is_opaque(tensors) or wants_gradient(tensors) or has_tangent(tensors))
 

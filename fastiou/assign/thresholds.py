@@ -13,12 +13,13 @@ from fastiou._arguments.transfers import fetched
 from fastiou._backends.cython.common import Kind
 from fastiou._drivers import dense
 from fastiou._drivers.batches import LabelledBatch
-from fastiou._runtime import torch_state
+from fastiou._runtime import threads, torch_state
 from fastiou._runtime.types import Array, Data, Out
 from fastiou.anchors import Anchors, tightest_index
 from fastiou.assign.match import BACKGROUND, IGNORED, Match
 
 _RULES = {rule: rule for rule in (None, "torchvision", "mmdet", "ssd")}
+_WORK_PER_ANCHOR = 12
 _SORT_FROM_GTS = 600  # from here, sorting a plain array costs less than matching it unsorted might
 
 
@@ -34,7 +35,8 @@ class _Anchors:
             return self.admitted._index(self.inputs.dtype)
         sorts = gt_count >= _SORT_FROM_GTS
         if sorts not in self.indexes:
-            self.indexes[sorts] = (tightest_index if sorts else self.inputs.kernels.Index)(self.rows, kind.reads_aspect)
+            build: Any = tightest_index if sorts else self.inputs.kernels.Index
+            self.indexes[sorts] = build(self.rows, kind.reads_aspect, workers=self.inputs.workers)
         return self.indexes[sorts]
 
 
@@ -73,7 +75,7 @@ def match_anchors(
         valid: A mask (N,). The other anchors are ignored, and are no gt's best anchor.
         gt_valid: A mask of the gts that are not padding. The others may hold even NaN. A batch of gts is padded,
             (B, G, 4), or a list of (G, 4). Anchors, `ignore_boxes` and `valid` are then shared, or one for each image.
-        workers: The threads that share a batch. None uses as many as pay, and -1 every core.
+        workers: The threads that share a batch, or one image's anchors. None uses as many as pay, and -1 every core.
 
     >>> fastiou.match_anchors([[0, 0, 10, 10], [20, 0, 30, 10]], [[0, 0, 10, 9], [50, 50, 60, 60]])
     Match(gt_index=array([ 0, -1]), overlap=array([0.9, 0. ]), unmatched_gt=array([1]))
@@ -98,6 +100,8 @@ def match_anchors(
     count = batch.length_of(sets, anchors, "anchors")
     masks, anchors_of = batch.shared_columns(valid, "valid", count), batch.prepared(partial(_Anchors, inputs), sets)
 
+    per_pair = (0.1 if chosen.zero_when_apart else 1) * chosen.cost
+
     def one_image(image: int) -> tuple[Array, ...]:
         own, gts = anchors_of(image), batch.gts(image)
         usable = None if valid is None else per_box.mask(inputs, masks[image], "valid", count, "anchors")
@@ -105,22 +109,26 @@ def match_anchors(
         if crowds is not None and len(crowds) > 0 and len(gts.rows) > 0:
             clear = dense.best_partners(inputs.kind("ioa"), own.admitted, own.rows, crowds)[1] <= ignore_threshold
             usable = clear if usable is None else usable & clear
+        is_matched = np.zeros(gts.count, bool)
         if len(gts.rows) == 0:
             gt_index, overlap = np.full(count, BACKGROUND, np.int64), np.zeros(count, inputs.dtype)
+            if usable is not None:
+                np.copyto(gt_index, IGNORED, where=~usable)
         else:
             gt_index, overlap = inputs.kernels.match_thresholds(
                 kind=chosen,
                 iou=inputs.kind("iou"),
                 anchors=own.index(chosen, len(gts.rows)),
                 gts=gts.rows,
+                numbers=gts.indices,
+                is_matched=is_matched,
                 usable=usable,
                 positive=positive,
                 negative=negative,
                 low_quality=rule,
                 floor=floor,
+                threads=threads.thread_count(inputs.workers, count * (_WORK_PER_ANCHOR + per_pair * len(gts.rows))),
             )
-        if usable is not None:
-            np.copyto(gt_index, IGNORED, where=~usable)
-        return gt_index, overlap, gts.renumber(gt_index, np.flatnonzero(gt_index >= 0))
+        return gt_index, overlap, gts.left_over(is_matched)
 
-    return Match(*batch.matches(one_image, count, batch.work(count, 12, 0.1 * chosen.cost))[0])
+    return Match(*batch.matches(one_image, count, batch.work(count, _WORK_PER_ANCHOR, per_pair))[0])

@@ -2,15 +2,8 @@
 
 from typing import Generic, NamedTuple
 
-import numpy as np
-
-from fastiou._arguments.inputs import Inputs
-from fastiou._arguments.options import KindLike, require_shape
-from fastiou._backends.cython import common
-from fastiou._drivers import rowwise, suppression
-from fastiou._drivers.suppression import read_candidates, read_criterion
-from fastiou._formulas.shapes.upright import UPRIGHT
-from fastiou._runtime import torch_state
+from fastiou._arguments.options import KindLike
+from fastiou._drivers import suppression
 from fastiou._runtime.types import Data, Out
 from fastiou.suppression.detections import Detections
 
@@ -36,6 +29,7 @@ def nms(
     max_output: int | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Out:
     """The int64 indices of the boxes that greedy suppression keeps, best first.
 
@@ -48,16 +42,16 @@ def nms(
         beta: With `diou`, the overlap is IoU − (ρ²/c²)^beta, as in DIoU-NMS.
         score_threshold: Only scores above it take part.
         max_output: Stop once this many are kept.
+        workers: The threads that build the index and share the classes. None uses as many as pay, and -1 every core.
 
     >>> fastiou.nms([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     array([1, 2])
     """
     return suppression.nms(
-        boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted
+        boxes, scores, iou_threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted, workers
     )
 
 
-@torch_state.untraced
 def nms_groups(
     boxes: Data[Out],
     scores: Data[Out],
@@ -69,6 +63,7 @@ def nms_groups(
     score_threshold: float | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Groups[Out]:
     """`nms`, and which kept box took each suppressed one: the best of those that overlap it enough.
 
@@ -77,15 +72,11 @@ def nms_groups(
     >>> fastiou.nms_groups([[0, 0, 10, 10], [1, 0, 11, 10], [30, 0, 40, 10]], [0.8, 0.9, 0.6])
     Groups(keep=array([1, 2]), group=array([1, 1, 2]))
     """
-    inputs = Inputs(fmt, inverted)
-    criterion = read_criterion(inputs, kind, iou_threshold, beta)
-    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    keep, taken_by = candidates.suppress(criterion)
-    group = common.groups_by_index(candidates.order, taken_by, len(candidates.boxes))
-    return inputs.outputs(Groups, keep, group)
+    return suppression.nms_groups(
+        Groups, boxes, scores, iou_threshold, classes, kind, beta, score_threshold, fmt, inverted, workers
+    )
 
 
-@torch_state.untraced
 def merge_boxes(
     boxes: Data[Out],
     scores: Data[Out],
@@ -96,6 +87,7 @@ def merge_boxes(
     score_threshold: float | None = None,
     fmt: str = "xyxy",
     inverted: str = "raise",
+    workers: int | None = None,
 ) -> Detections[Out]:
     """Join the pieces that sliced inference finds: each of `nms_groups` becomes its hull, with its best score.
 
@@ -104,13 +96,6 @@ def merge_boxes(
     >>> fastiou.merge_boxes([[0, 0, 10, 10], [7, 0, 12, 10]], [0.9, 0.7]).boxes
     array([[ 0.,  0., 12., 10.]])
     """
-    inputs = Inputs(fmt, inverted)
-    require_shape("merge_boxes", inputs.fmt, UPRIGHT)
-    criterion = read_criterion(inputs, kind, iou_threshold)
-    candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
-    keep, taken_by = candidates.suppress(criterion)
-    hulls = inputs.kernels.group_hulls(candidates.boxes, candidates.order, taken_by, len(keep))
-    labels = np.zeros(len(keep), np.int64) if candidates.classes is None else candidates.classes[keep]
-    best = candidates.scores[keep]
-    best = best.astype(best.dtype.newbyteorder("=") if best.dtype.kind == "f" else np.float64, copy=False)
-    return inputs.outputs(Detections, rowwise.in_call_format(inputs, hulls), best, labels, keep)
+    return suppression.merge_boxes(
+        Detections, boxes, scores, iou_threshold, classes, kind, score_threshold, fmt, inverted, workers
+    )

@@ -39,6 +39,8 @@ class Loop:
     width: int
     reference_width: int
     result_width: int
+    cost: int
+    """The time of a row, in the units of `Kind.cost`."""
 
 class Reader:
     """The loops from one format to kernel rows, for each way to treat an inverted box."""
@@ -58,6 +60,12 @@ class Reader:
         limit: float,
     ) -> None: ...
 
+class Unread:
+    """The caller's rows, which a kernel checks and converts as it goes. Only the Cython jobs below may hold them."""
+
+    rows: Array
+    reader: Reader
+
 class MatrixJob:
     kind: Kind
     mirrored: bool
@@ -73,7 +81,7 @@ class MatrixJob:
     """C-contiguous (matrices, rows, columns)."""
 
 class PairedJob:
-    """A side shorter than `out` repeats. The units are pairs."""
+    """A side shorter than `out` repeats. Numba's units are pairs."""
 
     kind: Kind
     boxes_a: Array
@@ -83,7 +91,7 @@ class PairedJob:
 class BestJob:
     kind: Kind
     by_rows: bool
-    """The units are single boxes, and the vectors run along `others`. Otherwise they are blocks."""
+    """The vectors run along `others`, and not along `boxes`."""
     boxes: Array
     index: Any
     """Of `boxes`, or None."""
@@ -113,8 +121,7 @@ def spatial_order(boxes: Array, groups: Array | None = None, group_count: int = 
 def sorted_by(keys: Array, key_count: int, others: Array, values: Array, /) -> tuple[Array, Array, Array]:
     """One stable counting sort of the three arrays by the first."""
 
-def groups_by_index(order: Array, taken_by: Array, count: int, /) -> Array:
-    """`taken_by` in the caller's indices, with -1 for a box that was no candidate."""
-
 def best_assignment(starts: Array, columns: Array, gains: Array, width: int, /) -> Array: ...
 def pairs_and_leftovers(partners: Array, col_total: int, /) -> tuple[Array, Array, Array]: ...
+def helper_count() -> int:
+    """The helper threads that are alive."""

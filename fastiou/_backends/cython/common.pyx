@@ -2,9 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp2, log, pow
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, exp, exp2, log
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastiou._backends.cython.arrays cimport *

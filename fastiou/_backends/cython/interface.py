@@ -1,12 +1,12 @@
 """What a module built from `kernels.pxi` offers, for mypy. A test holds the two to the same signatures.
 
-Boxes are C-contiguous kernel rows of the module's float width, and indices and classes are int64.
+Boxes are C-contiguous kernel rows of the module's float width, and indices and classes are int64. `workers` is
+a checked option, and `threads` a count.
 """
 
-from collections.abc import Sequence
 from typing import Protocol
 
-from fastiou._backends.cython.common import BestJob, Kind, Loop, MatrixJob, PairedJob, Reader
+from fastiou._backends.cython.common import BestJob, Kind, Loop, MatrixJob, PairedJob, Reader, Unread
 from fastiou._runtime.types import Array
 
 
@@ -16,7 +16,14 @@ class Index(Protocol):
     order: Array | None
     count: int
 
-    def __init__(self, boxes: Array, with_aspect: bool, order: Array | None = None, areas: Array | None = None): ...
+    def __init__(
+        self,
+        boxes: Array,
+        with_aspect: bool,
+        order: Array | None = None,
+        areas: Array | None = None,
+        workers: int | None = 1,
+    ): ...
 
     def lies_within(self, low: float, high: float, /) -> bool: ...
 
@@ -47,10 +54,12 @@ class TaskAligned(Scene, Protocol):
 class Kernels(Protocol):
     LOOPS: dict[tuple[str, ...], Loop]
     MEASURE_FACTS: dict[str, tuple[int, int, bool]]
-    """By shape and measure: its code, its instructions for a pair, and whether it reads the aspect."""
+    """By shape and measure: its code, its cost for a pair, and whether it reads the aspect."""
 
-    def read_boxes(self, boxes: Array, reader: Reader, policy: int, /) -> Array | int:
-        """Kernel rows from rows of any strides, or the flat index of the first faulty row."""
+    def read_boxes(self, boxes: Unread, workers: int | None, /) -> Array:
+        """The kernel rows. A fault is noted in `boxes`."""
+
+    def first_fault(self, boxes: Unread, /) -> int | None: ...
 
     def usable_corners(self, corners: Array, /) -> Array | None:
         """Which upright predictions would pass the checks, or None if all would."""
@@ -60,18 +69,20 @@ class Kernels(Protocol):
     def map_rows(
         self,
         loop: Loop,
-        rows: Array,
-        references: Array | None = None,
-        settings: Sequence[float] = (),
-        out: Array | None = None,
+        rows: Array | Unread,
+        references: Array | Unread | None,
+        settings: tuple[float, ...],
+        out: Array | None,
+        workers: int | None,
+        /,
     ) -> Array:
         """Rows or references that are fewer than those of `out` repeat."""
 
-    def fill_matrices(self, job: MatrixJob, threads: int, start: int, stop: int, /) -> None: ...
+    def fill_matrices(self, job: MatrixJob, units: int, threads: int, /) -> None: ...
 
-    def fill_paired(self, job: PairedJob, threads: int, start: int, stop: int, /) -> None: ...
+    def fill_paired(self, job: PairedJob, threads: int, /) -> None: ...
 
-    def fill_best(self, job: BestJob, threads: int, start: int, stop: int, /) -> None: ...
+    def fill_best(self, job: BestJob, threads: int, /) -> None: ...
 
     def box_losses(
         self,
@@ -86,6 +97,7 @@ class Kernels(Protocol):
         weights: Array | None,
         scale_of_sum: float | None,
         by_pred: bool,
+        workers: int | None,
     ) -> tuple[Array, Array | None, Array | None]:
         """The weighted losses, or their sum times a scale, and the gradients by `pred` and by `given_targets`.
 
@@ -93,7 +105,16 @@ class Kernels(Protocol):
         """
 
     def find_pairs(
-        self, capacity: int, most: int, /, *, kind: Kind, boxes: Index, others: Index | None, threshold: float
+        self,
+        capacity: int,
+        most: int,
+        /,
+        *,
+        kind: Kind,
+        boxes: Index,
+        others: Index | None,
+        threshold: float,
+        workers: int | None,
     ) -> tuple[int, Array, Array, Array]:
         """(count, rows, cols, values), unsorted. Pairs past `capacity` are only counted, until `most` is passed."""
 
@@ -134,6 +155,7 @@ class Kernels(Protocol):
         class_count: int,
         most: int,
         algorithm: str | None,
+        workers: int | None,
     ) -> tuple[Array, Array]:
         """The kept indices, and for each rank the rank that took it (itself if kept), as far as it got.
 
@@ -181,13 +203,19 @@ class Kernels(Protocol):
         iou: Kind,
         anchors: Index,
         gts: Array,
+        numbers: Array | None,
+        is_matched: Array,
         usable: Array | None,
         positive: float,
         negative: float,
         low_quality: str | None,
         floor: float,
+        threads: int,
     ) -> tuple[Array, Array]:
-        """(gt_index, overlap) for at least one gt, all with area. Unusable anchors are never promoted."""
+        """(gt_index, overlap) for at least one gt, all with area. Unusable anchors are ignored.
+
+        `numbers` are the caller's indices of the gts. The result holds those, and sets them in `is_matched`.
+        """
 
     def atss(
         self, *, iou: Kind, anchors: Array, centres: Index, level_starts: Array, gts: Array, topk: int, margin: float

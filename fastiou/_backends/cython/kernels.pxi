@@ -10,11 +10,11 @@ include "core/hulls.pxi"
 include "core/seam.pxi"
 include "core/criterion.pxi"
 
+include "dense/checks.pxi"
 include "dense/reading.pxi"
 include "dense/rowwise.pxi"
 include "dense/matrix.pxi"
 include "dense/paired.pxi"
-include "dense/small_calls.pxi"
 include "dense/losses.pxi"
 
 include "search/index.pxi"
@@ -39,3 +39,5 @@ include "assignment/task_aligned.pxi"
 include "assignment/queries.pxi"
 include "assignment/evaluation.pxi"
 include "assignment/coverage.pxi"
+
+include "small_calls.pxi"

@@ -21,5 +21,6 @@ cdef enum:
     CORNERS = 4  # the width of an upright kernel row
     UPRIGHT_FIELDS = 6
     MOST_FIELDS = 16
+    SPARE = MOST_FIELDS * BAND  # numbers in a thread's scratch memory, besides its columns
     Z1 = 5  # the fields that hold the hull's depth, for a shape in space
     Z2 = 6

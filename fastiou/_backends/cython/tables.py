@@ -14,8 +14,6 @@ from fastiou._runtime.types import Array
 if TYPE_CHECKING:
     from fastiou._backends.cython.interface import Kernels
 
-_INSTRUCTIONS_PER_COST = 7
-
 # Each of these tables has float32's first, so that `is_double` indexes it.
 KERNELS = (float32, float64)
 LOOPS: list[dict[tuple[str, ...], Loop]] = [
@@ -32,13 +30,13 @@ def kind_of(measure: Measure, shape: Shape, constant: float = 0.0) -> Kind:
     facts = float32.MEASURE_FACTS.get(f"{shape.name} {measure.name}")
     if facts is None:
         raise ImportError(f"the kernels were built before {measure.name} was added; run `pip install -e .` again")
-    code, instructions, reads_aspect = facts
+    code, cost, reads_aspect = facts
     return Kind(
         measure,
         shape,
         constant,
         code=code,
-        cost=max(2, round(instructions / _INSTRUCTIONS_PER_COST)),
+        cost=cost,
         reads_aspect=reads_aspect,
         is_symmetric=measure.symmetric and shape.is_aligned,
     )

@@ -7,9 +7,10 @@ import numpy as np
 
 from fastiou._backends.cython.common import BestJob, Kind, MatrixJob, PairedJob
 from fastiou._backends.numba import layer, loops, variants
-from fastiou._runtime import imports, threads
+from fastiou._runtime import imports
 from fastiou._runtime.types import Array
 
+_WORK_PER_SLICE = 500_000_000
 _ONE_SET = np.zeros(1, np.int64)
 _compiled: dict[tuple[Any, ...], Any] = {}
 
@@ -25,15 +26,22 @@ def _variant(name: str, kind: Kind, mirrored: bool, parallel: bool, job: tuple[A
     return _compiled[key]
 
 
+def _in_slices(loop: Any, job: tuple[Any, ...], units: int, work: float, threads: int) -> None:
+    """Numba's loops cannot see Ctrl-C, so each call is kept short."""
+    count = min(-(-units // threads), 1 + int(work // (_WORK_PER_SLICE * threads)))
+    for part in range(count):
+        loop(job, threads, units * part // count, units * (part + 1) // count)
+
+
 def _run(name: str, kind: Kind, mirrored: bool, job: tuple[Any, ...], units: int, work: float, count: int) -> None:
     count = min(count, units, numba.config.NUMBA_NUM_THREADS)
     if count > 1 and layer.is_safe() and layer.in_use.acquire(blocking=False):
         try:
-            threads.run(_variant(name, kind, mirrored, True, job), job, units, work, count)
+            _in_slices(_variant(name, kind, mirrored, True, job), job, units, work, count)
         finally:
             layer.in_use.release()
     elif units > 0:
-        threads.run(_variant(name, kind, mirrored, False, job), job, units, work, 1)
+        _in_slices(_variant(name, kind, mirrored, False, job), job, units, work, 1)
 
 
 def _flat(rows: Array) -> Array:

@@ -9,7 +9,6 @@ _FORMS = {
     "larger": "tl.maximum({}, {}, tl.PropagateNan.ALL)",
     "absolute": "tl.abs({})",
     "rounded_down": "tl.floor({})",
-    "natural_log": "tl.log({})",
     # These run once a box, and in float64 no target approximates them.
     "cosine": "tl.cos({}.to(tl.float64)).to(REAL)",
     "sine": "tl.sin({}.to(tl.float64)).to(REAL)",

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from fastiou._formulas.primitives import Row, clamped, exp, larger, log, ratio, real, smaller
+from fastiou._formulas.elementary import exp, log
+from fastiou._formulas.primitives import Row, clamped, larger, ratio, real, smaller
 from fastiou._formulas.shapes.intervals import Interval, corners_of, doubled_offset, sides_of
 
 

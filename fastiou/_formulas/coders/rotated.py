@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from fastiou._formulas.coders.aligned import log_ratio, unweighted, weighted
-from fastiou._formulas.primitives import Row, by_setting, clamped, cos_and_sin, exp, ratio, real, smaller, where
+from fastiou._formulas.elementary import exp
+from fastiou._formulas.primitives import Row, by_setting, clamped, cos_and_sin, ratio, real, smaller, where
 from fastiou._formulas.shapes.angles import wrapped
 
 

@@ -1,7 +1,8 @@
 """OpenPCDet's residual coder, in the lidar's frame."""
 
 from fastiou._formulas.coders.aligned import log_ratio, unweighted, weighted
-from fastiou._formulas.primitives import Row, exp, larger, real, smaller, square_root
+from fastiou._formulas.elementary import exp
+from fastiou._formulas.primitives import Row, larger, real, smaller, square_root
 
 _LEAST_SIZE = 1e-5  # OpenPCDet's, when encoding
 

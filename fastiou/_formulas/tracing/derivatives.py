@@ -45,8 +45,6 @@ _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "where": lambda g, result, condition, x, y: (None, where(condition, g, 0), where(condition, 0, g)),
     "smaller": lambda g, result, x, y: (_shared(g, y, x), _shared(g, x, y)),
     "larger": lambda g, result, x, y: (_shared(g, x, y), _shared(g, y, x)),
-    "natural_log": lambda g, result, x: (g / x,),
-    "exponential": lambda g, result, x: (g * result,),
     "result": _through_call,
     "held": lambda g, result, x: (None,),
     "with_slopes": lambda g, result, value, *pairs: (

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastiou._formulas.tracing.symbols import Symbol, needed_for
 
@@ -10,7 +10,10 @@ _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _TESTS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "!=", "both": "&", "either": "|"}
 _ONLY_FOR_GRADIENTS = ("held", "with_slopes")
 _LONGEST_EXPRESSION = 100  # characters; a value that is used once stays inside its user up to this length
-_SLOW_OPERATIONS = ("divide", "square_root")
+# In vector instructions. The C library works on one number at a time.
+_SLOW_OPERATIONS = {"divide": 4, "square_root": 4} | dict.fromkeys(
+    ["cosine", "sine", "arctangent", "remainder_of"], 150
+)
 
 
 class Code(NamedTuple):
@@ -40,11 +43,7 @@ def computed_for(results: list[Symbol], through_calls: bool = True) -> list[Symb
 def effort(results: list[Symbol]) -> int:
     """The number of vector instructions, about."""
     return sum(
-        effort(symbol.detail[0].results)
-        if symbol.operation == "result"
-        else 4
-        if symbol.operation in _SLOW_OPERATIONS
-        else 1
+        effort(symbol.detail[0].results) if symbol.operation == "result" else _SLOW_OPERATIONS.get(symbol.operation, 1)
         for symbol in computed_for(results)
         if symbol.operands
     )
@@ -54,11 +53,12 @@ def printed(
     results: list[Symbol],
     constant_form: str,
     result_code: Callable[[Symbol], str] = str,
-    forms: Mapping[str, str] | None = None,
+    forms: Mapping[Any, str] | None = None,
 ) -> Code:
     """`constant_form` gives a literal the working type, as a bare one would widen float32 arithmetic.
 
-    `result_code` says where the result of a call can be read. `forms` spell some operations in other ways.
+    `result_code` says where the result of a call can be read. `forms` spell some operations, or some symbols by their
+    numbers, in other ways.
     """
     symbols = computed_for(results, through_calls=False)
     uses = collections.Counter(value_of(operand).number for symbol in symbols for operand in symbol.operands)
@@ -73,8 +73,8 @@ def printed(
             text = symbol.detail
         elif symbol.operation == "result":
             text = result_code(symbol)
-        elif forms and symbol.operation in forms:
-            text = forms[symbol.operation].format(*operands)
+        elif forms and (form := forms.get(symbol.number) or forms.get(symbol.operation)):
+            text = form.format(*operands)
         elif symbol.operation == "negate":
             text = f"(-{operands[0]})"
         elif sign := _INFIX.get(symbol.operation) or _TESTS.get(symbol.operation):

@@ -72,6 +72,8 @@ def match_greedily(*, Kind kind, Kind ioa, ndarray detections, ndarray areas, nd
     cdef ndarray gt_storage = new_array(gt_count + 1, cnp.NPY_INT64), value_storage = new_array(gt_count + 1, REAL)
     cdef double just_below = nextafter(thresholds.min(initial=1), -INFINITY)
     cdef Criterion overlapping = criterion_of(kind, just_below, False), covered = criterion_of(ioa, just_below, False)
+    if areas is not None:  # they may be smaller than the corners say
+        overlapping.inset = 0
     cdef Search search = Search(gts)
     cdef Choices choices = Choices(0, integers(gt_storage), reals(value_storage))
     cdef bint has_crowds = np.count_nonzero(crowd) > 0

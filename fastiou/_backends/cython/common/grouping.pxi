@@ -65,11 +65,3 @@ def sorted_by(ndarray keys, Py_ssize_t key_count, ndarray others, ndarray values
         else:
             memcpy(new_value_bytes + 8 * place, value_bytes + 8 * i, 8)
     return new_keys, new_others, new_values
-
-
-def groups_by_index(ndarray order, ndarray taken_by, Py_ssize_t count, /):
-    cdef ndarray result = new_integers(count, -1)
-    cdef const int64_t* items = integers(order)
-    for rank in range(length(order)):
-        integers(result)[items[rank]] = items[integers(taken_by)[rank]]
-    return result

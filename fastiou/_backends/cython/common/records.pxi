@@ -20,9 +20,11 @@ cdef class Loop:
     pass
 
 
-cdef Loop new_loop(void* function, Py_ssize_t width, Py_ssize_t reference_width, Py_ssize_t result_width):
+cdef Loop new_loop(void* function, Py_ssize_t width, Py_ssize_t reference_width, Py_ssize_t result_width,
+                   Py_ssize_t cost):
     cdef Loop loop = Loop.__new__(Loop)
     loop.function, loop.width, loop.reference_width, loop.result_width = function, width, reference_width, result_width
+    loop.cost = cost
     return loop
 
 
@@ -32,6 +34,13 @@ cdef class Reader:
                  bint has_sizes, double limit):
         self.keeping, self.clamping, self.ordering, self.faults = keeping, clamping, ordering, faults
         self.pullback, self.is_corners, self.has_sizes, self.limit = pullback, is_corners, has_sizes, limit
+
+
+@cython.final
+@cython.freelist(2)
+@cython.no_gc
+cdef class Unread:
+    pass
 
 
 @cython.final

@@ -1,5 +1,8 @@
 # Stable orders. NumPy's vectorised sort does the sorting, on integers that pack a key above an index.
 
+cdef enum:
+    FEW_KEYS = 16  # sorted by insertion in less time than calling NumPy takes
+
 ctypedef struct Floats:  # of either width
     const char* data
     bint is_single
@@ -24,6 +27,13 @@ cdef ndarray ascending_order(const double* keys, Py_ssize_t count):
     cdef ndarray order = new_array(count, cnp.NPY_INT64)
     cdef int64_t* words = integers(order)
     cdef Py_ssize_t start = 0, stop
+    if count <= FEW_KEYS:
+        for i in range(count):
+            stop = i
+            while stop > 0 and keys[words[stop - 1]] > keys[i]:
+                words[stop], stop = words[stop - 1], stop - 1
+            words[stop] = i
+        return order
     cdef int index_bits = 1
     while (<Py_ssize_t>1 << index_bits) < count:
         index_bits += 1

@@ -1,104 +1,166 @@
-# The order that makes an index tight: by group and size class, then sort-tile-recursive packing.
-# Only ranks count, so neither an outlier nor the distance from the origin matters.
+# The order that makes an index tight: by group, and then along a path that snakes through a grid of cells.
+#
+# One counting sort puts the boxes in their cells. A grid is fitted to a sample, and each crowded cell gets a grid of
+# its own, so neither outliers, clusters nor the distance from the origin do harm.
 # Needs: sorting, grouping.
 
+from cython cimport floating
+
 cdef enum:
-    SIZE_CLASSES = 16
+    CROWDED = 4 * LEAF
+    CELLS_IN_A_LEAF = 4  # along the path
+    MOST_LEAVES = 1 << 15  # of one grid, whose counts must stay in the cache
 
 cdef int[3] LOW_FIELDS = [0, 1, Z1], HIGH_FIELDS = [2, 3, Z2]
 cdef int64_t DEEP_WIDTHS = sum(1 << shape.kernel_width for shape in SHAPES if shape.dimensions == 3)
+
+ctypedef struct Hulls:
+    Floats numbers
+    Py_ssize_t width
+    int axes
+
+ctypedef struct Axis:
+    int low_field, high_field
+    double start, stop  # of the doubled centres
+    double room  # the logarithm of how many typical boxes fit side by side
+    int cells
+
+# Boxes far larger or smaller than the typical one have a cell each after the grid's, so that they inflate no leaf.
+ctypedef struct Grid:
+    Axis axes[3]  # the path runs along the last
+    double shortest, longest
+    int cells
 
 
 cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil:
     return DEEP_WIDTHS >> kernel_width & 1
 
 
-cdef inline double side_of(Floats hulls, Py_ssize_t row, int axis) noexcept:
-    return float_at(hulls, row + HIGH_FIELDS[axis]) - float_at(hulls, row + LOW_FIELDS[axis])
+# A geometric mean of the numbers above 0, as the upper bits of a float grow with its logarithm.
+ctypedef struct Typical:
+    int64_t total, count
 
 
-cdef inline int64_t exponent_of(double number) noexcept:
-    """Biased by 1023, and 0 for 0."""
-    return bits_of(number) >> 52 & 0x7FF
+cdef inline void add_to_typical(Typical* typical, double number) noexcept nogil:
+    if number > 0:
+        typical.total, typical.count = typical.total + <int64_t>(bits_of(number) >> 44), typical.count + 1
 
 
-cdef ndarray size_classes(Floats hulls, Py_ssize_t width, Py_ssize_t count):
-    """Class the longer side by powers of 8 around the typical one, so large boxes inflate no small leaf."""
-    cdef ndarray result = new_array(count, cnp.NPY_INT64)
-    cdef int64_t* classes = integers(result)
-    cdef int64_t total = 0, sized = 0
-    cdef bint is_deep = has_depth(width)
+cdef inline double typical_value(Typical typical, double otherwise) noexcept nogil:
+    return exp2(typical.total / (256.0 * typical.count) - 1023) if typical.count > 0 else otherwise
+
+
+cdef void survey(Hulls hulls, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, Grid* grid) noexcept nogil:
+    """Find the extent of the centres and the typical sides."""
+    cdef Typical[3] sides = [Typical(0, 0), Typical(0, 0), Typical(0, 0)]
+    cdef Typical longest_side = Typical(0, 0)
+    cdef double low, high, longest, margin
+    for axis in range(hulls.axes):
+        grid.axes[axis] = Axis(LOW_FIELDS[axis], HIGH_FIELDS[axis], INFINITY, -INFINITY, 0, 1)
+    for sample in range(samples):
+        # Steps of the golden ratio never fall in with the period of an anchor grid.
+        place = sample if samples == count else <Py_ssize_t>(<uint32_t>(sample * 2654435769ULL) * 2.0**-32 * count)
+        row, longest = items[place] * hulls.width, 0
+        for axis in range(hulls.axes):
+            own = &grid.axes[axis]
+            low, high = float_at(hulls.numbers, row + own.low_field), float_at(hulls.numbers, row + own.high_field)
+            own.start, own.stop, longest = min(own.start, low + high), max(own.stop, low + high), max(longest, high - low)
+            add_to_typical(&sides[axis], high - low)
+        add_to_typical(&longest_side, longest)
+    longest = typical_value(longest_side, 0)
+    grid.shortest, grid.longest = longest / 6, longest * 3
+    for axis in range(hulls.axes):
+        own = &grid.axes[axis]
+        margin = (own.stop - own.start) / samples  # about what the sample misses
+        own.start, own.stop = own.start - margin, own.stop + margin
+        own.room = log(max(1e-300, own.stop - own.start)) - log(typical_value(sides[axis], longest or 1))
+
+
+cdef void cut_into_cells(Grid* grid, int axes, double leaves) noexcept nogil:
+    """Leaves should be shaped like the boxes, so a flat lidar scene is not cut in height, nor a segment across."""
+    for axis in range(1, axes):
+        for place in range(axis, 0, -1):
+            if grid.axes[place].room < grid.axes[place - 1].room:
+                grid.axes[place], grid.axes[place - 1] = grid.axes[place - 1], grid.axes[place]
+    cdef double room, wanted
+    grid.cells = 1
+    for axis in range(axes):
+        room = 0
+        for later in range(axis, axes):
+            room += grid.axes[later].room
+        wanted = exp(grid.axes[axis].room + (log(leaves) - room) / (axes - axis))
+        wanted = min(wanted, leaves) if wanted > 1 else 1  # also for NaN
+        grid.axes[axis].cells = <int>(0.5 + wanted * (CELLS_IN_A_LEAF if axis == axes - 1 else 1))
+        grid.cells *= grid.axes[axis].cells
+        leaves /= grid.axes[axis].cells
+
+
+cdef inline void find_cells(const floating* numbers, Py_ssize_t width, int axes, Grid grid, const int64_t* items,
+                            Py_ssize_t count, int* cell_of) noexcept nogil:
+    cdef double[3] scales
+    cdef double low, high, longest, steps
+    cdef int cell, step
+    for axis in range(axes):
+        scales[axis] = grid.axes[axis].cells / (grid.axes[axis].stop - grid.axes[axis].start)
     for i in range(count):
-        longest = max(side_of(hulls, width * i, 0), side_of(hulls, width * i, 1))
-        classes[i] = exponent_of(max(longest, side_of(hulls, width * i, 2)) if is_deep else longest)
-        total += classes[i]
-        sized += classes[i] != 0
-    cdef int64_t smallest = (2 * total + sized) // max(2 * sized, 1) - 1 - 3 * 4
+        row, cell, longest = numbers + items[i] * width, 0, 0
+        for axis in range(axes):
+            own = grid.axes[axis]
+            low, high = row[own.low_field], row[own.high_field]
+            steps, longest = (low + high - own.start) * scales[axis], max(longest, high - low)
+            step = <int>min(<double>(own.cells - 1), steps if steps > 0 else 0)
+            cell = cell * own.cells + step + (cell & 1) * (own.cells - 1 - 2 * step)  # every other pass runs backwards
+        cell_of[i] = grid.cells + (longest > grid.longest) if not grid.shortest <= longest <= grid.longest else cell
+
+
+cdef int count_cells(Hulls hulls, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, int* cell_of,
+                     int64_t* sizes) noexcept nogil:
+    """Returns the number of cells, or 0 if every box falls in the same one."""
+    cdef Grid grid
+    survey(hulls, items, count, samples, &grid)
+    cut_into_cells(&grid, hulls.axes, min(<double>count / LEAF, <double>MOST_LEAVES))
+    if not hulls.numbers.is_single:
+        find_cells(<const double*>hulls.numbers.data, hulls.width, hulls.axes, grid, items, count, cell_of)
+    elif hulls.axes == 2:  # a constant unrolls the usual case
+        find_cells(<const float*>hulls.numbers.data, hulls.width, 2, grid, items, count, cell_of)
+    else:
+        find_cells(<const float*>hulls.numbers.data, hulls.width, 3, grid, items, count, cell_of)
+    memset(sizes, 0, (grid.cells + 2) * sizeof(int64_t))
     for i in range(count):
-        classes[i] = min(max(classes[i] - smallest, 0) // 3, SIZE_CLASSES - 1)
-    return result
-
-
-cdef ndarray doubled_centres(Floats hulls, Py_ssize_t width, Py_ssize_t count, int axis):
-    cdef ndarray result = new_array(count, cnp.NPY_FLOAT64)
-    cdef double* centres = doubles(result)
-    cdef int low = LOW_FIELDS[axis], high = HIGH_FIELDS[axis]
-    for i in range(count):
-        centres[i] = float_at(hulls, width * i + low) + float_at(hulls, width * i + high)
-    return result
-
-
-cdef double room_along(Floats hulls, Py_ssize_t width, ndarray centres, int axis) except -1:
-    """The logarithm of how many typical boxes fit side by side in the scene, from a sample's quartiles."""
-    cdef Py_ssize_t step = 1 + length(centres) // 128, sized = 0
-    cdef ndarray sample = centres[::step].copy()
-    cdef Py_ssize_t count = length(sample)
-    cdef double total = 0
-    sample.sort()
-    for i in range(count):
-        exponent = exponent_of(side_of(hulls, width * i * step, axis))
-        total, sized = total + exponent, sized + (exponent != 0)
-    cdef double spread = doubles(sample)[3 * count // 4] - doubles(sample)[count // 4]
-    return log(1.1 + min(spread / exp2(total / sized - 1023), 1e9)) if sized > 0 else 1
-
-
-cdef Py_ssize_t cut_into_slabs(int64_t* run_of, Py_ssize_t count, double exponent) noexcept:
-    """Cut each run of n leaves into about n ** exponent slabs, number those in place, and return their count."""
-    cdef Py_ssize_t start = 0, stop, end, slab_size, slab_count = 0
-    while start < count:
-        stop = start + 1
-        while stop < count and run_of[stop] == run_of[start]:
-            stop += 1
-        slab_size = LEAF * (1 + <Py_ssize_t>pow((stop - start) // LEAF, 1 - exponent))
-        while start < stop:
-            end = min(start - start % LEAF + slab_size, stop)  # slabs end where leaves do
-            for i in range(start, end):
-                run_of[i] = slab_count
-            start, slab_count = end, slab_count + 1
-    return slab_count
+        sizes[cell_of[i]] += 1
+    return 0 if sizes[cell_of[0]] == count else grid.cells + 2
 
 
 cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group_count=1):
-    cdef Py_ssize_t count = length(boxes), width = row_width(boxes), slab_count
-    cdef Floats hulls = floats_in(boxes)
-    cdef int axes = 2 + has_depth(width)
-    cdef list centres = [doubled_centres(hulls, width, count, axis) for axis in range(axes)]
-    # A lidar scene is flat and a stack of lesions is thin, so in space each axis is cut by the room along it.
-    cdef list room = [room_along(hulls, width, centres[axis], axis) if axes == 3 and count > 0 else 1.0
-                      for axis in range(axes)]
-    cdef ndarray sizes = size_classes(hulls, width, count), slabs = new_array(count, cnp.NPY_INT64)
-    cdef ndarray order = grouped(ascending_order(doubles(centres[0]), count), sizes, SIZE_CLASSES)
+    cdef Py_ssize_t count = length(boxes), waiting = 0, start, size, cells
+    cdef Hulls hulls = Hulls(floats_in(boxes), row_width(boxes), 2 + has_depth(row_width(boxes)))
+    cdef ndarray order = np.arange(count, dtype=np.int64), starts = group_starts(integers(groups), count, group_count)
     if groups is not None:
         order = grouped(order, groups, group_count)
-
-    cdef const int64_t* items = integers(order)
-    cdef const int64_t* size_of = integers(sizes)
-    cdef const int64_t* group_of = integers(groups)
-    cdef int64_t* slab_of = integers(slabs)
-    for i in range(count):
-        slab_of[i] = size_of[items[i]] + (0 if group_of == NULL else SIZE_CLASSES * group_of[items[i]])
-    for axis in range(1, axes):
-        slab_count = cut_into_slabs(slab_of, count, room[axis - 1] / sum(room[axis - 1:]))
-        keys = centres[axis].take(order)
-        order = order.take(grouped(ascending_order(doubles(keys), count), slabs, slab_count))
+    # Rounding can double a grid's cells on each axis but the last.
+    cdef Py_ssize_t most_runs = count // LEAF + 1, most_cells = 4 * CELLS_IN_A_LEAF * min(most_runs, MOST_LEAVES) + 2
+    cdef bytes memory = new_memory((count + most_cells + 2 * most_runs) * sizeof(int64_t) + count * sizeof(int))
+    cdef int64_t* before = <int64_t*>start_of(memory)
+    cdef int64_t* places = before + count
+    cdef int64_t* runs = places + most_cells  # the start and size of each that is still to be put in order
+    cdef int* cell_of = <int*>(runs + 2 * most_runs)
+    cdef int64_t* items = integers(order)
+    for group in range(group_count):
+        start, size = integers(starts)[group], integers(starts)[group + 1] - integers(starts)[group]
+        runs[2 * waiting], runs[2 * waiting + 1] = start, size
+        waiting += size > 2 * LEAF
+    with nogil:
+        while waiting > 0:
+            waiting -= 1
+            start, size = runs[2 * waiting], runs[2 * waiting + 1]
+            memcpy(before, items + start, size * sizeof(int64_t))
+            cells = (count_cells(hulls, before, size, min(12 + size // 32, 128), cell_of, places)
+                     or count_cells(hulls, before, size, size, cell_of, places))
+            for cell in range(cells):
+                runs[2 * waiting], runs[2 * waiting + 1] = start, places[cell]
+                waiting += places[cell] > CROWDED
+                places[cell], start = start, start + places[cell]
+            for i in range(size if cells else 0):
+                items[places[cell_of[i]]] = before[i]
+                places[cell_of[i]] += 1
     return order

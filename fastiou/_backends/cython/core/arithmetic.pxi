@@ -11,10 +11,17 @@ from fastiou._backends.cython.arrays cimport *
 from fastiou._backends.cython.common cimport *
 from fastiou._backends.cython.heap cimport *
 from fastiou._backends.cython.sizes cimport *
+from fastiou._runtime.threads cimport thread_count
 
 import numpy as np
 
 cnp.import_array()
+
+cdef extern from *:  # setup.py defines these for each build
+    const int VECTOR_BYTES
+    const int HAS_IDLE_MULTIPLIERS
+
+cdef real ONE = 1
 
 
 cdef inline real where(bint condition, real if_true, real if_false) noexcept nogil:

@@ -40,14 +40,16 @@ cdef inline void copy_row(Rows rows, Py_ssize_t i, real* out, Py_ssize_t place) 
         memcpy(out + rows.width * place, rows.data + rows.width * i, rows.width * sizeof(real))
 
 
-cdef ndarray rows_in_order(ndarray boxes, ndarray order):
-    cdef Rows rows = rows_of(boxes)
-    cdef cnp.npy_intp[2] shape = [length(order), rows.width]
-    cdef ndarray result = cnp.PyArray_EMPTY(2, shape, REAL, 0)
-    cdef const int64_t* items = integers(order)
-    cdef real* out = reals(result)
-    for i in range(shape[0]):
+cdef inline Rows gathered(Rows rows, const int64_t* items, Py_ssize_t count, real* out) noexcept nogil:
+    for i in range(count):
         copy_row(rows, items[i], out, i)
+    return Rows(out, rows.width)
+
+
+cdef ndarray rows_in_order(ndarray boxes, ndarray order):
+    cdef cnp.npy_intp[2] shape = [length(order), row_width(boxes)]
+    cdef ndarray result = cnp.PyArray_EMPTY(2, shape, REAL, 0)
+    gathered(rows_of(boxes), integers(order), length(order), reals(result))
     return result
 
 
@@ -56,8 +58,16 @@ cdef inline Py_ssize_t field_count(Py_ssize_t width) noexcept nogil:
 
 
 cdef inline Py_ssize_t scratch_size(Py_ssize_t width) noexcept nogil:
-    """The bytes that any one thread needs: the columns of a tile and of a band."""
-    return field_count(width) * (PITCH + BAND) * sizeof(real)
+    """The bytes that any one thread needs: SPARE numbers, and then the columns of a band and of a tile."""
+    return (SPARE + field_count(width) * (BAND + PITCH)) * sizeof(real)
+
+
+cdef inline Columns band_in(Member* member) noexcept nogil:
+    return Columns(<real*>member.scratch + SPARE, BAND)
+
+
+cdef inline Columns tile_in(Member* member, Py_ssize_t width) noexcept nogil:
+    return Columns(column_of(band_in(member), field_count(width)), PITCH)
 
 
 cdef inline real* column_of(Columns boxes, int field) noexcept nogil:
@@ -90,8 +100,10 @@ cdef void unpack(Rows rows, Py_ssize_t count, Py_ssize_t padded, bint with_aspec
     """Fill `padded` places. The last box is repeated, which changes no hull and no maximum."""
     x1, y1, x2, y2 = column_of(into, X1), column_of(into, Y1), column_of(into, X2), column_of(into, Y2)
     if rows.width == CORNERS:
-        # Four at a time, GCC transposes within 128-bit lanes, which is nearly twice as fast as its wider shuffles.
-        for four in range(count // 4):
+        wide = count - count % 16 if VECTOR_BYTES == 64 else 0
+        split_corners(rows.data, 0, wide, x1, y1, x2, y2, column_of(into, AREA))
+        # Four at a time, GCC transposes within 128-bit lanes, which is nearly twice as fast as AVX2's wider shuffles.
+        for four in range(wide // 4, count // 4):
             split_corners(rows.data, 4 * four, 4, x1, y1, x2, y2, column_of(into, AREA))
         split_corners(rows.data, count - count % 4, count % 4, x1, y1, x2, y2, column_of(into, AREA))
     else:
@@ -114,3 +126,25 @@ cdef inline Columns one_box(Rows rows, Py_ssize_t i, bint with_aspect, real* sto
     storage[AREA] = upright_area(storage[X1], storage[Y1], storage[X2], storage[Y2])
     storage[ASPECT] = upright_aspect(storage[X1], storage[Y1], storage[X2], storage[Y2]) if with_aspect else 0
     return Columns(storage, 1)
+
+
+cdef inline wide_flag in_float_order(wide_flag bits) noexcept nogil:
+    """From a float's bits to an integer that orders as the float does, or back."""
+    return bits ^ <wide_flag>(<real_bits>(bits >> (8 * sizeof(real) - 1)) >> 1)
+
+
+cdef inline real peak_of(const real* values, Py_ssize_t count, real sign) noexcept nogil:
+    """The largest of the values times a sign, for a multiple of CHUNK.
+
+    Without fast-math a compiler vectorises the maximum of each lane, or that of integers, but not that of floats.
+    """
+    cdef real lanes[CHUNK]
+    for lane in range(CHUNK):
+        lanes[lane] = sign * values[lane]
+    for chunk in range(1, count // CHUNK):
+        for lane in range(CHUNK):
+            lanes[lane] = larger(lanes[lane], sign * values[chunk * CHUNK + lane])
+    cdef wide_flag peak = in_float_order(<wide_flag>to_bits(-INFINITY))
+    for lane in range(CHUNK):
+        peak = max(peak, in_float_order(<wide_flag>to_bits(lanes[lane])))
+    return from_bits(<real_bits>in_float_order(peak))

@@ -9,8 +9,7 @@ ctypedef float real
 cdef extern from "<math.h>" nogil:
     # An output that aliases no input. Without the promise, each loop would begin with overlap checks.
     ctypedef float* output "float *__restrict"
-    float natural_log "logf"(float)
-    float exponential "expf"(float)
+    float multiply_add "fmaf"(float, float, float)
     float square_root "sqrtf"(float)
     float absolute "fabsf"(float)
     float rounded_down "floorf"(float)

@@ -9,8 +9,7 @@ ctypedef double real
 cdef extern from "<math.h>" nogil:
     # An output that aliases no input. Without the promise, each loop would begin with overlap checks.
     ctypedef double* output "double *__restrict"
-    double natural_log "log"(double)
-    double exponential "exp"(double)
+    double multiply_add "fma"(double, double, double)
     double square_root "sqrt"(double)
     double absolute "fabs"(double)
     double rounded_down "floor"(double)

@@ -37,16 +37,10 @@ cdef inline Hull hull_of(Columns boxes, Py_ssize_t first, Py_ssize_t count) noex
     return hull
 
 
-cdef Hull hull_of_tile(Columns tile) noexcept nogil:
-    """A hull for each lane first: compilers do not vectorise a plain minimum without fast-math."""
-    cdef real storage[CORNERS * CHUNK]
-    cdef Columns lanes = Columns(&storage[0], CHUNK)
-    for lane in range(CHUNK):
-        put_hull(lanes, lane, hull_at(tile, lane))
-    for step in range(1, TILE // CHUNK):
-        for lane in range(CHUNK):
-            put_hull(lanes, lane, joined(hull_at(lanes, lane), hull_at(tile, CHUNK * step + lane)))
-    return hull_of(lanes, 0, CHUNK)
+cdef Hull hull_of_chunks(Columns boxes, Py_ssize_t count) noexcept nogil:
+    """For a multiple of CHUNK."""
+    return Hull(-peak_of(column_of(boxes, X1), count, -1), -peak_of(column_of(boxes, Y1), count, -1),
+                peak_of(column_of(boxes, X2), count, 1), peak_of(column_of(boxes, Y2), count, 1))
 
 
 cdef inline bint meet(Hull a, Hull b) noexcept nogil:

@@ -1,11 +1,23 @@
 # Box losses and their gradients, a band at a time.
-# Needs: columns, seam, reading.
+# Needs: columns, seam, checks.
 
 # The predictions or the targets.
 ctypedef struct Side:
     Rows given  # in the caller's format
     real* gradients  # NULL if they are not wanted
-    Columns boxes
+
+ctypedef struct Losses:
+    Measure measure
+    bint logarithmic
+    LaneLoop with_slopes
+    RowLoop put_in_order
+    RowLoop pullback  # from slopes by a kernel row to those by a given one
+    Side sides[2]
+    Rows targets  # as kernel rows
+    real* weights
+    real scale
+    Py_ssize_t count
+    real* out
 
 
 cdef inline void fill_losses(bint logarithmic, const real* values, const real* weights, real scale, Py_ssize_t count,
@@ -41,59 +53,58 @@ cdef inline double sum_of(const real* values, Py_ssize_t count) noexcept nogil:
     return sums[0]
 
 
+cdef void fill_loss_bands(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const Losses* job = <const Losses*>untyped_job
+    cdef const Measure* measure = &job.measure
+    cdef Columns[2] boxes = [band_in(member), Columns(tile_in(member, job.targets.width).data, BAND)]
+    cdef Rows ordered = Rows(<real*>member.scratch, job.targets.width)
+    cdef real* values = column_of(boxes[1], field_count(job.targets.width))
+    cdef real* factors = values + BAND  # `pullback` reads these, and then the slopes
+    cdef bint values_only = job.sides[0].gradients == NULL and job.sides[1].gradients == NULL
+    cdef bint with_aspect = values_only and measure.reads_aspect  # a gradient loop computes its own from the corners
+    cdef Py_ssize_t first, size
+    for band in range(start, stop):
+        first = band * BAND
+        size = min(BAND, job.count - first)
+        job.put_in_order(rows_from(job.sides[0].given, first).data, NULL, NULL, size, <real*>ordered.data)
+        unpack(ordered, size, padded_to(size, CHUNK), with_aspect, boxes[0])
+        unpack(rows_from(job.targets, first), size, padded_to(size, CHUNK), with_aspect, boxes[1])
+        # The measure is symmetric, so either side may move. The predictions come last, and their losses stay.
+        for moving in range(1, -1, -1):
+            side = job.sides[moving]
+            if values_only and moving == 0:
+                measure_pairs(measure, boxes[0], boxes[1], size, values)
+            elif side.gradients == NULL:
+                continue
+            else:
+                for chunk in range(steps_of(size, CHUNK)):
+                    job.with_slopes(columns_from(boxes[moving], chunk * CHUNK),
+                                    columns_from(boxes[1 - moving], chunk * CHUNK), measure.constant,
+                                    factors + chunk * CHUNK)
+                memcpy(values, factors, size * sizeof(real))
+            taint_values(ordered, size, values)
+            fill_losses(job.logarithmic, values, NULL if job.weights == NULL else job.weights + first, job.scale, size,
+                        job.out + first, factors)
+            if not values_only:
+                job.pullback(rows_from(side.given, first).data, factors, NULL, size,
+                             side.gradients + first * side.given.width)
+
+
 def box_losses(*, Kind kind, Loop gradient, bint logarithmic, ndarray pred, Reader reader, ndarray targets,
-               ndarray given_targets, ndarray weights, scale_of_sum, bint by_pred):
-    cdef Measure measure = measure_of(kind, False)
-    cdef real scale = 1 if scale_of_sum is None else scale_of_sum
+               ndarray given_targets, ndarray weights, scale_of_sum, bint by_pred, workers):
     cdef ndarray result = new_rows(pred, 0), pred_gradients = new_rows(pred, row_width(pred)) if by_pred else None
     cdef ndarray target_gradients = None if given_targets is None else new_rows(pred, row_width(given_targets))
-    cdef Rows target_rows = rows_of(targets)
-    cdef Py_ssize_t count = row_count(pred), fields = field_count(target_rows.width), first, size
-    cdef bytes memory = new_memory(scratch_size(target_rows.width))
-    cdef real* scratch = <real*>start_of(memory)
-    cdef Rows given = rows_of(targets if given_targets is None else given_targets)
-    cdef Side[2] sides = [
-        Side(rows_of(pred), reals(pred_gradients), Columns(scratch, BAND)),
-        Side(given, reals(target_gradients), Columns(scratch + fields * BAND, BAND)),
-    ]
-    cdef Rows ordered = Rows(scratch + 2 * fields * BAND, target_rows.width)
-    cdef real* values = scratch + 3 * fields * BAND
-    cdef real* factors = values + BAND  # `pullback` reads these, and then the slopes
-    cdef RowLoop put_in_order = <RowLoop>reader.ordering.function
-    cdef RowLoop pullback = <RowLoop>reader.pullback.function  # from slopes by a kernel row to those by a given one
-    cdef LaneLoop with_slopes = <LaneLoop>gradient.function
-    cdef real* all_weights = reals(weights)
-    cdef real* losses = reals(result)
-    cdef bint values_only = not by_pred and given_targets is None
-    with nogil:
-        for band in range(steps_of(count, BAND)):
-            first = band * BAND
-            size = min(BAND, count - first)
-            put_in_order(rows_from(sides[0].given, first).data, NULL, NULL, size, <real*>ordered.data)
-            # A gradient loop needs the aspect as a function of the corners, so it computes its own.
-            unpack(ordered, size, padded_to(size, CHUNK), values_only and measure.reads_aspect, sides[0].boxes)
-            unpack(rows_from(target_rows, first), size, padded_to(size, CHUNK), values_only and measure.reads_aspect,
-                   sides[1].boxes)
-            # The measure is symmetric, so either side may move. The predictions come last, and their losses stay.
-            for moving in range(1, -1, -1):
-                if values_only and moving == 0:
-                    measure_pairs(&measure, sides[0].boxes, sides[1].boxes, size, values)
-                elif sides[moving].gradients == NULL:
-                    continue
-                else:
-                    for chunk in range(steps_of(size, CHUNK)):
-                        with_slopes(columns_from(sides[moving].boxes, chunk * CHUNK),
-                                    columns_from(sides[1 - moving].boxes, chunk * CHUNK), measure.constant,
-                                    factors + chunk * CHUNK)
-                    memcpy(values, factors, size * sizeof(real))
-                taint_values(ordered, size, values)
-                fill_losses(logarithmic, values, NULL if all_weights == NULL else all_weights + first, scale, size,
-                            losses + first, factors)
-                if not values_only:
-                    pullback(rows_from(sides[moving].given, first).data, factors, NULL, size,
-                             sides[moving].gradients + first * sides[moving].given.width)
+    cdef Losses job
+    job.measure, job.logarithmic, job.with_slopes = measure_of(kind, False), logarithmic, <LaneLoop>gradient.function
+    job.put_in_order, job.pullback = <RowLoop>reader.ordering.function, <RowLoop>reader.pullback.function
+    job.sides[0] = Side(rows_of(pred), reals(pred_gradients))
+    job.sides[1] = Side(rows_of(targets if given_targets is None else given_targets), reals(target_gradients))
+    job.targets, job.weights, job.count, job.out = rows_of(targets), reals(weights), row_count(pred), reals(result)
+    job.scale = 1 if scale_of_sum is None else scale_of_sum
+    cdef double work = job.count * (2 * reader.ordering.cost + (5 if by_pred else 1) * kind.cost) * (sizeof(real) // 4)
+    share(fill_loss_bands, &job, steps_of(job.count, BAND), thread_count(workers, work), scratch_size(job.targets.width))
     if scale_of_sum is None:
         return result, pred_gradients, target_gradients
     cdef ndarray total = cnp.PyArray_EMPTY(0, NULL, REAL, 0)
-    reals(total)[0] = <real>(sum_of(losses, count) * <double>scale_of_sum)
+    reals(total)[0] = <real>(sum_of(job.out, job.count) * <double>scale_of_sum)
     return total, pred_gradients, target_gradients

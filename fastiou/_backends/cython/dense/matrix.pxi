@@ -1,9 +1,9 @@
 # Pairwise matrices. A job is a range of units, each a band of rows by a tile of columns, so threads can share it.
-# Needs: columns, hulls, seam.
+# Needs: columns, hulls, seam, reading.
 
 ctypedef struct Matrices:
     Measure measure
-    Rows rows, columns
+    Source rows, columns
     const int64_t* row_sets  # which set of rows each matrix of a batch uses; NULL for a single matrix
     const int64_t* column_sets
     Py_ssize_t height, width
@@ -22,7 +22,7 @@ cdef bint fill_sparse_unit(const Measure* measure, Columns band, Py_ssize_t heig
         missing += not touches(band, i, hull)
     if 5 * missing < MISSING_FIFTHS * height + MISSING_EXTRA:
         return False
-    hull = hull_of_tile(tile)
+    hull = hull_of_chunks(tile, TILE)
     for i in range(height):
         if touches(band, i, hull):
             measure_row(measure, columns_from(band, i), tile, TILE, out + i * pitch)
@@ -31,29 +31,31 @@ cdef bint fill_sparse_unit(const Measure* measure, Columns band, Py_ssize_t heig
     return True
 
 
-cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, void* scratch) noexcept nogil:
+cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
     cdef const Matrices* job = <const Matrices*>untyped_job
     cdef const Measure* measure = &job.measure
-    cdef Columns band = Columns(<real*>scratch, BAND)
-    cdef Columns tile = Columns(<real*>scratch + field_count(job.rows.width) * BAND, PITCH)
-    cdef const real* in_band = NULL
-    cdef const real* in_tile = NULL
-    cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE)
-    cdef Py_ssize_t matrix = 0, top = 0, left = 0, height, width, padded, spilling
+    cdef Columns band = band_in(member), tile = tile_in(member, job.rows.result_width)
+    cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE), in_band = -1, in_tile = -1
+    cdef Py_ssize_t matrix = 0, top = 0, left = 0, height, width, padded, spilling, first_row, first_column
     for unit in range(start, stop):
         if unit > 0:  # divisions that a small call would notice
-            matrix, top, left = unit // (bands * tiles), unit // tiles % bands * job.band, unit % tiles * TILE
+            matrix = unit // (bands * tiles)
+            if job.height <= BAND:  # a few rows are cheaper to unpack again than a tile is
+                top, left = unit % bands * job.band, unit // bands % tiles * TILE
+            else:
+                top, left = unit // tiles % bands * job.band, unit % tiles * TILE
         height, width = min(job.band, job.height - top), min(TILE, job.width - left)
-        padded = padded_to(width, LANES)
-        rows, columns = rows_from(job.rows, top), rows_from(job.columns, left)
+        padded, first_row, first_column = padded_to(width, LANES), top, left
         if job.row_sets != NULL:
-            rows = rows_from(rows, job.height * job.row_sets[matrix])
-            columns = rows_from(columns, job.width * job.column_sets[matrix])
-        if rows.data != in_band:
-            unpack(rows, height, height, measure.reads_aspect, band)
-        if columns.data != in_tile:
-            unpack(columns, width, padded, measure.reads_aspect, tile)
-        in_band, in_tile = rows.data, columns.data
+            first_row += job.height * job.row_sets[matrix]
+            first_column += job.width * job.column_sets[matrix]
+        if first_row != in_band:
+            unpack_from(&job.rows, first_row, height, height, measure.reads_aspect, band, member)
+        if first_column != in_tile:
+            unpack_from(&job.columns, first_column, width, padded, measure.reads_aspect, tile, member)
+        in_band, in_tile = first_row, first_column
+        if must_stop(member, height * width):
+            return
 
         # Where a tile spans the matrix, a row may spill whole vectors into the next rows, which are written
         # after it. That spares narrow matrices their scalar tails. The last rows have nowhere to spill.
@@ -70,13 +72,9 @@ cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop,
                           out + spilling * job.width, job.width)
 
 
-cdef inline Matrices matrices_of(Kind kind, ndarray rows, ndarray columns, bint mirrored, ndarray out) noexcept:
-    return Matrices(measure_of(kind, mirrored), rows_of(rows), rows_of(columns), NULL, NULL, rows.shape[rows.ndim - 2],
-                    columns.shape[columns.ndim - 2], BAND, reals(out))
-
-
-def fill_matrices(MatrixJob job, int threads, Py_ssize_t start, Py_ssize_t stop, /):
-    cdef Matrices matrices = matrices_of(job.kind, job.rows, job.columns, job.mirrored, job.out)
-    matrices.row_sets, matrices.column_sets = integers(job.row_sets), integers(job.column_sets)
-    matrices.band = job.band
-    share(fill_units, &matrices, scratch_size(matrices.rows.width), threads, start, stop)
+def fill_matrices(MatrixJob job, Py_ssize_t units, int threads, /):
+    cdef Matrices matrices = Matrices(
+        measure_of(job.kind, job.mirrored), source_of(job.rows), source_of(job.columns), integers(job.row_sets),
+        integers(job.column_sets), job.out.shape[job.out.ndim - 2], row_width(job.out), job.band, reals(job.out)
+    )
+    share(fill_units, &matrices, units, threads, scratch_size(matrices.rows.result_width))

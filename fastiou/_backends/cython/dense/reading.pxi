@@ -1,79 +1,79 @@
-# Check the caller's rows, and turn them into kernel rows.
-# Needs: columns.
+# Check the caller's rows and turn them into kernel rows, a part at a time, while it is in the L1 cache.
+# Needs: columns, checks.
 
 cdef enum:
-    READ_ROWS = 128  # copied, checked and converted while they are in the L1 cache
-    GIL_FREE_ROWS = 16384
+    PART_NUMBERS = 4 * BAND
+    GIL_FREE_WORK = 100_000
 
-ctypedef struct Reading:
+# Where a kernel gets its boxes. They are kernel rows already, or `Unread`.
+ctypedef struct Source:
     const char* data
-    Py_ssize_t row_step, column_step, width, result_width
-    RowLoop convert  # NULL where the rows are kernel rows already
-    RowLoop faults  # NULL for upright boxes, whose check is below
-    bint has_sizes
+    Py_ssize_t count, row_step, column_step, width
+    Py_ssize_t result_width, part_size
+    RowLoop convert  # NULL where none is needed
+    RowLoop faults  # NULL for upright boxes, whose check is in `checks`
+    bint is_contiguous, has_sizes, stays_in_format
     Policy policy
+    bint* is_faulty  # NULL where the rows are not checked
 
 
-cdef inline wide_flag headroom(real value, real bound) noexcept nogil:
-    """Negative for NaN and for anything beyond ±bound: the bits of a magnitude order as integers do."""
-    return <wide_flag>to_bits(bound) - <wide_flag>to_bits(absolute(value))
+cdef inline Source source_of_rows(ndarray rows) noexcept:
+    cdef Py_ssize_t width = row_width(rows)
+    return Source(cnp.PyArray_BYTES(rows), row_count(rows), width * sizeof(real), sizeof(real), width, width, BAND,
+                  NULL, NULL, True, False, False, UNCHECKED, NULL)
 
 
-cdef inline bint any_beyond(const real* numbers, Py_ssize_t count, real bound) noexcept nogil:
-    cdef wide_flag signs = 0
-    for i in range(count):
-        signs |= headroom(numbers[i], bound)
-    return signs < 0
+cdef Source source_of(object boxes) noexcept:
+    """The caller must go on to read every row."""
+    cdef Source source = source_of_rows(array_of(boxes))
+    if type(boxes) is not Unread:
+        return source
+    cdef Unread unread = <Unread>boxes
+    cdef bint clamps = unread.policy == CLAMP or unread.policy == PREDICTED
+    cdef Loop loop = unread.reader.clamping if clamps else unread.reader.keeping
+    source.policy, source.has_sizes, source.stays_in_format = unread.policy, unread.reader.has_sizes, unread.stays_in_format
+    source.part_size, unread.was_read = BAND if source.width <= 4 else PART_NUMBERS // 8, True
+    if not cnp.PyArray_IS_C_CONTIGUOUS(unread.rows):
+        source.is_contiguous, source.row_step, source.column_step = False, unread.rows.strides[0], unread.rows.strides[1]
+    if unread.policy == STRICT or unread.policy == CLAMP:
+        source.is_faulty = &unread.is_faulty
+    if unread.reader.faults is not None:
+        source.faults = <RowLoop>unread.reader.faults.function
+    if not unread.stays_in_format:
+        source.result_width = loop.result_width
+    is_checked_as_corners = unread.policy == STRICT and source.faults == NULL and not source.has_sizes
+    if (clamps or not unread.reader.is_corners) and (not unread.stays_in_format or is_checked_as_corners):
+        source.convert = <RowLoop>loop.function
+    return source
 
 
-cdef inline bint any_unsound(const real* rows, Py_ssize_t count, bint has_sizes) noexcept nogil:
-    """Whether a number is out of range or a side is negative, for 1 to READ_ROWS upright rows."""
-    # The loops run over single numbers, which spares them any shuffling. Bit 1 of `i` marks the last two columns.
-    cdef wide_flag signs = 0, inverted = 0, i, size = <wide_flag>(4 * count), head = min(size, LANES)
-    cdef real limit = upright_limit()
-    if has_sizes:
-        for i in range(size):
-            signs |= headroom(rows[i], limit)
-            inverted |= i if rows[i] < <real>0 else 0
-        return signs < 0 or inverted & 2
-    for i in range(head, size):
-        signs |= headroom(rows[i], limit)
-        inverted |= i if rows[i] < rows[i - 2] else 0
-    for i in range(head // 4):  # here a whole vector would read before the first row
-        inverted |= 2 * ((rows[4 * i + 2] < rows[4 * i]) | (rows[4 * i + 3] < rows[4 * i + 1]))
-    return signs < 0 or inverted & 2 or any_beyond(rows, head, limit)
+cdef inline bint is_ready(const Source* source) noexcept nogil:
+    return source.is_contiguous and source.convert == NULL and source.is_faulty == NULL
 
 
-cdef bint all_sound(const void* corners, Py_ssize_t count) noexcept nogil:
-    for part in range(steps_of(count, READ_ROWS)):
-        if any_unsound(<const real*>corners + 4 * READ_ROWS * part, min(READ_ROWS, count - READ_ROWS * part), False):
-            return False
-    return True
-
-
-cdef bint any_fault(const Reading* job, const real* rows, const real* converted, Py_ssize_t count) noexcept nogil:
-    cdef real faults[READ_ROWS]
-    cdef real refuses_inverted = job.policy == STRICT
-    if job.faults != NULL:
-        job.faults(rows, NULL, &refuses_inverted, count, faults)
+cdef bint any_fault(const Source* source, const real* rows, const real* converted, Py_ssize_t count) noexcept nogil:
+    cdef real faults[BAND]
+    cdef real refuses_inverted = source.policy == STRICT
+    if source.faults != NULL:
+        source.faults(rows, NULL, &refuses_inverted, count, faults)
         return any_beyond(faults, count, 0)
-    if job.policy == CLAMP:
+    if source.policy == CLAMP:
         return any_beyond(rows, 4 * count, upright_limit())
     # A small negative size can vanish when it is added to a corner, so sizes are checked as they came.
-    return any_unsound(rows if job.has_sizes else converted, count, job.has_sizes)
+    return any_unsound(rows if source.has_sizes else converted, count, source.has_sizes)
 
 
-cdef inline void gather_any(const Reading* job, const char* data, Py_ssize_t start, Py_ssize_t stop,
+cdef inline void copy_strided(const Source* source, const char* data, Py_ssize_t start, Py_ssize_t stop,
                             Py_ssize_t width, real* out) noexcept nogil:
     for i in range(start, stop):
         for column in range(width):
-            out[width * i + column] = (<const real*>(data + i * job.row_step + column * job.column_step))[0]
+            out[width * i + column] = (<const real*>(data + i * source.row_step + column * source.column_step))[0]
 
 
-cdef inline void gather_rows(const Reading* job, const char* data, Py_ssize_t count, output out) noexcept nogil:
-    cdef Py_ssize_t row_step = job.row_step, column_step = job.column_step
-    if job.width != 4:
-        gather_any(job, data, 0, count, job.width, out)
+cdef inline void make_contiguous(const Source* source, const char* data, Py_ssize_t count, output out) noexcept nogil:
+    cdef Py_ssize_t row_step = source.row_step, column_step = source.column_step
+    if source.width != 4:
+        copy_strided(source, data, 0, count, source.width, out)
     elif column_step == sizeof(real):
         for i in range(count):
             memcpy(out + 4 * i, data + i * row_step, 4 * sizeof(real))
@@ -82,71 +82,83 @@ cdef inline void gather_rows(const Reading* job, const char* data, Py_ssize_t co
             for i in range(4 * four, 4 * four + 4):
                 for column in range(4):
                     out[4 * i + column] = (<const real*>(data + column * column_step))[i]
-        gather_any(job, data, count - count % 4, count, 4, out)
+        copy_strided(source, data, count - count % 4, count, 4, out)
     else:
-        gather_any(job, data, 0, count, 4, out)
+        copy_strided(source, data, 0, count, 4, out)
 
 
-cdef Py_ssize_t read_rows(const Reading* job, Py_ssize_t count, real* out) noexcept nogil:
-    """Return the first faulty row, or -1. Without `out`, the rows are only checked."""
-    cdef real gathered[8 * READ_ROWS]
-    cdef const real* rows
-    cdef const real* converted
-    cdef bint contiguous = job.row_step == job.width * job.column_step and job.column_step == sizeof(real)
-    cdef Py_ssize_t start, size
-    for part in range(steps_of(count, READ_ROWS)):
-        start = part * READ_ROWS
-        size = min(READ_ROWS, count - start)
-        rows = converted = <const real*>(job.data + start * job.row_step)
-        if out != NULL:
-            converted = out + job.result_width * start
-            if job.convert == NULL or not contiguous:
-                rows = converted if job.convert == NULL else <const real*>gathered
-                gather_rows(job, job.data + start * job.row_step, size, <real*>rows)
-            if job.convert != NULL:
-                job.convert(rows, NULL, NULL, size, <real*>converted)
-        if (job.policy == STRICT or job.policy == CLAMP) and any_fault(job, rows, converted, size):
-            for i in range(size):
-                if any_fault(job, rows + job.width * i, converted + job.result_width * i, 1):
-                    return start + i
-    return -1
+cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, real* room) noexcept nogil:
+    """Up to `part_size` rows: in `room`, or in the caller's own memory if they need no change."""
+    cdef real other_room[PART_NUMBERS]
+    cdef bint gives_converted = source.convert != NULL and not source.stays_in_format
+    cdef const real* rows = <const real*>(source.data + first * source.row_step)
+    cdef real* converted = room if gives_converted else &other_room[0]
+    cdef real* copied = &other_room[0] if gives_converted else room
+    if not source.is_contiguous:
+        make_contiguous(source, <const char*>rows, count, copied)
+        rows = copied
+    if source.convert != NULL:
+        source.convert(rows, NULL, NULL, count, converted)
+    if source.is_faulty != NULL and any_fault(source, rows, rows if source.convert == NULL else converted, count):
+        source.is_faulty[0] = True
+    if gives_converted:
+        rows = converted
+    return Rows(rows, source.result_width)
 
 
-def read_boxes(ndarray boxes, Reader reader, int policy, /):
-    cdef bint clamps = policy == CLAMP or policy == PREDICTED, contiguous = cnp.PyArray_IS_C_CONTIGUOUS(boxes)
-    cdef Loop loop = reader.clamping if clamps else reader.keeping
-    cdef ndarray rows = boxes if contiguous or boxes.ndim == 2 else boxes.reshape(-1, loop.width), result = boxes
-    cdef Reading job = Reading(cnp.PyArray_BYTES(rows), loop.width * sizeof(real), sizeof(real), loop.width,
-                               loop.result_width, NULL, NULL, reader.has_sizes, <Policy>policy)
-    cdef Py_ssize_t count = row_count(boxes), fault
-    cdef real* out = NULL
-    if not contiguous:
-        job.row_step, job.column_step = rows.strides[0], rows.strides[1]
-    if clamps or not reader.is_corners:
-        job.convert = <RowLoop>loop.function
-    if reader.faults is not None:
-        job.faults = <RowLoop>reader.faults.function
-    if job.convert != NULL or not contiguous:
-        result = new_rows(boxes, loop.result_width)
-        out = reals(result)
-    if count < GIL_FREE_ROWS:
-        fault = read_rows(&job, count, out)
-    else:
-        with nogil:
-            fault = read_rows(&job, count, out)
-    return result if fault < 0 else fault
+cdef void unpack_from(const Source* source, Py_ssize_t first, Py_ssize_t count, Py_ssize_t padded, bint with_aspect,
+                      Columns into, Member* member) noexcept nogil:
+    """`unpack`, through the thread's SPARE numbers."""
+    if is_ready(source):
+        unpack(Rows(<const real*>(source.data + first * source.row_step), source.width), count, padded, with_aspect, into)
+        return
+    cdef Py_ssize_t done = 0, size
+    while done < count:
+        size = min(source.part_size, count - done)
+        unpack(read_part(source, first + done, size, <real*>member.scratch), size,
+               size if done + size < count else padded - done, with_aspect, columns_from(into, done))
+        done += size
 
 
-def usable_corners(ndarray corners, /):
-    cdef const real* rows = reals(corners)
-    cdef Py_ssize_t count = row_count(corners)
-    if all_sound(rows, count):
-        return None
-    cdef ndarray result = cnp.PyArray_EMPTY(corners.ndim - 1, corners.shape, cnp.NPY_BOOL, 0)
-    for i in range(count):
-        flags(result)[i] = all_sound(rows + 4 * i, 1)
+ctypedef struct Reading:
+    Source source
+    real* out  # NULL where the rows are only checked
+
+
+cdef void read_parts(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const Reading* job = <const Reading*>untyped_job
+    for part in range(start, stop):
+        first = part * job.source.part_size
+        read_part(&job.source, first, min(job.source.part_size, job.source.count - first),
+                  NULL if job.out == NULL else job.out + first * job.source.result_width)
+
+
+cdef inline int run_parts(UnitLoop loop, const void* job, Py_ssize_t parts, double work, workers,
+                          Py_ssize_t scratch_size) except -1:
+    """`share`, which a small call skips unless it needs scratch memory."""
+    if work < GIL_FREE_WORK and scratch_size == 0:
+        loop(job, 0, parts, NULL)
+        return 0
+    return share(loop, job, parts, thread_count(workers, work * (sizeof(real) // 4)), scratch_size)
+
+
+def read_boxes(Unread boxes, workers, /):
+    cdef Reading job = Reading(source_of(boxes), NULL)
+    cdef ndarray result = boxes.rows
+    if job.source.convert != NULL or not job.source.is_contiguous:
+        result = new_rows(boxes.rows, job.source.result_width)
+        job.out = reals(result)
+    run_parts(read_parts, &job, steps_of(job.source.count, job.source.part_size),
+              job.source.count * reading_cost(boxes), workers, 0)
     return result
 
 
-def exceeds(ndarray numbers, real bound, /):
-    return any_beyond(reals(numbers), cnp.PyArray_SIZE(numbers), bound)
+def first_fault(Unread boxes, /):
+    cdef Source source = source_of(boxes)
+    cdef real room[MOST_FIELDS]
+    boxes.is_faulty = False
+    for row in range(source.count):
+        read_part(&source, row, 1, room)
+        if boxes.is_faulty:
+            return row
+    return None

@@ -1,27 +1,30 @@
 # The best partner of each box, without the matrix.
-# Needs: columns, hulls, seam, criterion, index.
+# Needs: columns, hulls, seam, reading, index.
 
 cdef enum:
     GROUP = 4  # rows folded into the running best at once, which saves loads and stores
     BATCH = 16  # partners measured against a block at once
 
-# Anchor matching also needs the other direction: each gt's best value, and which blocks reach it.
+# A best value, and the first and last place that reaches it, or -1 while none does.
+ctypedef struct Peak:
+    real value
+    int64_t first, last
+
+# Each thread has its own, and they are merged afterwards.
 ctypedef struct Peaks:
-    real* value
-    int64_t* first_block
-    int64_t* last_block
-    const uint8_t* usable  # by the caller's index, or NULL
+    Peak* data
+    Py_ssize_t count, pitch
 
 ctypedef struct BestSearch:
     Measure measure  # mirrored, unless the search goes by rows
-    Rows boxes
-    Py_ssize_t count
+    Source boxes  # those that lie along the vectors
     const Tree* tree  # the same boxes, if they are indexed, or NULL
-    Rows others
+    Columns others  # padded to whole chunks
     Py_ssize_t other_count
     int64_t* partners
     real* values
-    Peaks* peaks  # or NULL. It needs the tree, and is not for threads to share.
+    Peaks peaks  # for each of the others, or NULL. A search in blocks notes blocks of the tree in them.
+    const uint8_t* usable  # which boxes count for the peaks, by the caller's index, or NULL
 
 # One block of boxes, each a vector lane, and their best partners so far.
 ctypedef struct Lanes:
@@ -31,6 +34,41 @@ ctypedef struct Lanes:
     wide_flag which[BLOCK]
 
 
+cdef bytes unpack_others(BestSearch* job, ndarray others):
+    """Returns the memory, which the caller must keep."""
+    cdef Rows rows = rows_of(others)
+    cdef Py_ssize_t padded = padded_to(length(others), CHUNK), pitch = padded + LEAF
+    cdef bytes memory = new_memory(field_count(rows.width) * pitch * sizeof(real))
+    job.others, job.other_count = Columns(<real*>start_of(memory), pitch), length(others)
+    unpack(rows, length(others), padded, job.measure.reads_aspect, job.others)
+    return memory
+
+
+cdef bytes start_peaks(Peaks* peaks, Py_ssize_t count, int threads, real floor):
+    """Returns the memory, which the caller must keep."""
+    cdef Py_ssize_t pitch = padded_to(count, 8)  # whole cache lines
+    cdef bytes memory = new_memory(threads * pitch * sizeof(Peak))
+    peaks[0] = Peaks(<Peak*>start_of(memory), count, pitch)
+    for i in range(threads * pitch):
+        peaks.data[i] = Peak(floor, -1, -1)
+    return memory
+
+
+cdef inline void raise_peak(Peak* peak, Peak other) noexcept nogil:
+    """The order in which peaks are joined makes no difference."""
+    if other.value > peak.value or (other.value == peak.value and peak.first < 0):
+        peak[0] = other
+    elif other.value == peak.value and other.first >= 0:
+        peak.first, peak.last = min(peak.first, other.first), max(peak.last, other.last)
+
+
+cdef void merge_peaks(Peaks peaks, int threads) noexcept nogil:
+    """Into the first thread's."""
+    for thread in range(1, threads):
+        for i in range(peaks.count):
+            raise_peak(&peaks.data[i], peaks.data[thread * peaks.pitch + i])
+
+
 cdef inline void hide_unusable(const Tree* boxes, Py_ssize_t block, const uint8_t* usable, real* row) noexcept nogil:
     if usable != NULL:
         for lane in range(block_width(boxes, block)):
@@ -38,27 +76,12 @@ cdef inline void hide_unusable(const Tree* boxes, Py_ssize_t block, const uint8_
                 row[lane] = -INFINITY
 
 
-cdef inline real block_maximum(real* row) noexcept nogil:
-    """By halving, in place: compilers do not vectorise the plain loop without fast-math."""
-    for lane in range(32):
-        row[lane] = larger(larger(row[lane], row[lane + 32]), larger(row[lane + 64], row[lane + 96]))
-    for lane in range(8):
-        row[lane] = larger(larger(row[lane], row[lane + 8]), larger(row[lane + 16], row[lane + 24]))
-    for lane in range(1, 8):
-        row[0] = larger(row[0], row[lane])
-    return row[0]
-
-
-cdef inline void note_peak(const Tree* boxes, Py_ssize_t block, Peaks* peaks, int64_t other, real* row) noexcept nogil:
+cdef inline void note_peak(const BestSearch* job, Py_ssize_t block, Peak* peak, real* row) noexcept nogil:
     """Spoils `row`."""
-    for lane in range(block_width(boxes, block), BLOCK):
+    for lane in range(block_width(job.tree, block), BLOCK):
         row[lane] = -INFINITY
-    hide_unusable(boxes, block, peaks.usable, row)
-    cdef real value = block_maximum(row)
-    if value >= peaks.value[other]:
-        if value > peaks.value[other] or peaks.first_block[other] < 0:
-            peaks.value[other], peaks.first_block[other] = value, block
-        peaks.last_block[other] = block
+    hide_unusable(job.tree, block, job.usable, row)
+    raise_peak(peak, Peak(peak_of(row, BLOCK, 1), block, block))
 
 
 cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t width, output best,
@@ -75,97 +98,112 @@ cdef inline void fold_group(const real* rows, const wide_flag* ids, Py_ssize_t w
         best[lane], which[lane] = value, partner
 
 
-cdef void fold_batch(const BestSearch* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count, real* rows) noexcept nogil:
+cdef void fold_batch(const BestSearch* job, Lanes* lanes, wide_flag* ids, Py_ssize_t count,
+                     Member* member) noexcept nogil:
     """Measure a block against up to BATCH partners, and keep each lane's best."""
-    cdef real* gathered = rows + BATCH * BLOCK
-    cdef Columns batch = Columns(gathered + MOST_FIELDS * BATCH, BATCH)
-    for i in range(count):
-        copy_row(job.others, ids[i], gathered, i)
-    unpack(Rows(gathered, job.others.width), count, count, job.measure.reads_aspect, batch)
+    cdef real* rows = <real*>member.scratch
+    cdef Columns batch = columns_from(job.others, ids[0])
+    if ids[count - 1] - ids[0] >= count:  # not consecutive
+        batch = Columns(rows + BATCH * BLOCK, BATCH)
+        for field in range(job.measure.loops.fields):
+            if field <= AREA or job.measure.loops.fields_read >> field & 1:
+                for i in range(count):
+                    column_of(batch, field)[i] = column_of(job.others, field)[ids[i]]
     measure_block(&job.measure, batch, count, lanes.boxes, lanes.width, rows, BLOCK)
-    for i in range(count, steps_of(count, GROUP) * GROUP):
+    for i in range(count, padded_to(count, GROUP)):
         ids[i] = 0
         for lane in range(BLOCK):
             rows[i * BLOCK + lane] = -INFINITY
     for group in range(steps_of(count, GROUP)):
         fold_group(rows + group * GROUP * BLOCK, ids + group * GROUP, lanes.width, lanes.best, lanes.which)
-    for i in range(count if job.peaks != NULL else 0):
-        note_peak(job.tree, lanes.block, job.peaks, ids[i], rows + i * BLOCK)
+    for i in range(count if job.peaks.data != NULL else 0):
+        note_peak(job, lanes.block, job.peaks.data + member.number * job.peaks.pitch + ids[i], rows + i * BLOCK)
 
 
-cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, void* scratch) noexcept nogil:
-    cdef const BestSearch* job = <const BestSearch*>untyped_job
-    cdef Lanes lanes
+cdef void fold_others(const BestSearch* job, Lanes* lanes, Hull hull, Depth depth, Member* member) noexcept nogil:
+    """Fold in those of the others that meet the hull."""
     cdef wide_flag ids[BATCH]
+    cdef Py_ssize_t waiting = 0, first, other
+    cdef uint32_t wanted
+    for chunk in range(steps_of(job.other_count, CHUNK)):
+        first = chunk * CHUNK
+        wanted = touching_lanes(columns_from(job.others, first), CHUNK, hull)
+        wanted &= 0xFFFFFFFFU >> (CHUNK - min(<Py_ssize_t>CHUNK, job.other_count - first))
+        if wanted == 0xFFFFFFFFU and waiting == 0 and depth.z1 == -INFINITY:
+            for half in range(CHUNK // BATCH):
+                for i in range(BATCH):
+                    ids[i] = <wide_flag>(first + half * BATCH + i)
+                fold_batch(job, lanes, ids, BATCH, member)
+            continue
+        while wanted != 0:
+            other, wanted = first + lowest_bit(wanted), wanted & (wanted - 1)
+            ids[waiting] = <wide_flag>other
+            waiting += depth.z1 == -INFINITY or touches_depth(job.others, other, depth)
+            if waiting == BATCH:
+                fold_batch(job, lanes, ids, BATCH, member)
+                waiting = 0
+    if waiting > 0:
+        fold_batch(job, lanes, ids, waiting, member)
+
+
+cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const BestSearch* job = <const BestSearch*>untyped_job
+    cdef const Tree* tree = job.tree
+    cdef Lanes lanes
     cdef bint skips = job.measure.zero_when_apart  # a box that misses the hull then never beats the opening
     cdef real opening = 0 if skips else -INFINITY
-    cdef Hull hull = everywhere()
-    cdef bint skips_in_depth = skips and job.tree != NULL and job.tree.is_deep
-    cdef Depth depth = any_depth()
-    cdef Columns unpacked = Columns(<real*>scratch, BLOCK)
-    cdef real* vacant = column_of(unpacked, field_count(job.others.width))
-    cdef Py_ssize_t waiting, first, size
+    cdef Py_ssize_t first, size, count = job.boxes.count if tree == NULL else tree.count
+    cdef int64_t* partners = job.partners
+    cdef real* values = job.values
     for block in range(start, stop):
-        first = block * BLOCK
-        size = min(BLOCK, job.count - first)
-        if job.tree == NULL:
-            lanes.boxes, lanes.width = unpacked, padded_to(size, LANES)
-            unpack(rows_from(job.boxes, first), size, lanes.width, job.measure.reads_aspect, unpacked)
-            if skips and job.count > BLOCK:
-                hull = hull_of(unpacked, 0, size)
+        first, hull, depth = block * BLOCK, everywhere(), any_depth()
+        size = min(BLOCK, count - first)
+        if tree == NULL:
+            lanes.boxes, lanes.width = band_in(member), padded_to(size, LANES)
+            unpack_from(&job.boxes, first, size, lanes.width, job.measure.reads_aspect, lanes.boxes, member)
+            if skips and size == BLOCK:
+                hull = hull_of_chunks(lanes.boxes, BLOCK)
         else:
-            lanes.boxes, lanes.width = columns_from(job.tree.boxes, first), block_width(job.tree, block)
+            lanes.boxes, lanes.width = columns_from(tree.boxes, first), block_width(tree, block)
             if skips:
-                hull = hull_at(job.tree.hulls[1], block)
-            if skips_in_depth:
-                depth = depth_of(job.tree.hulls[1], block, 1)
-        lanes.block, waiting = block, 0
+                hull = hull_at(tree.hulls[1], block)
+            if skips and tree.is_deep:
+                depth = depth_of(tree.hulls[1], block, 1)
+        lanes.block = block
         for lane in range(BLOCK):
             lanes.best[lane], lanes.which[lane] = opening, skips - 1
-        for other in range(job.other_count):
-            ids[waiting] = <wide_flag>other
-            partner = Columns(<real*>rows_from(job.others, other).data, 1)
-            waiting += touches(partner, 0, hull) & (not skips_in_depth or touches_depth(partner, 0, depth))
-            if waiting == BATCH:
-                fold_batch(job, &lanes, ids, BATCH, vacant)
-                waiting = 0
-        if waiting > 0:
-            fold_batch(job, &lanes, ids, waiting, vacant)
-        if job.tree == NULL or job.tree.items == NULL:
+        fold_others(job, &lanes, hull, depth, member)
+        if tree == NULL or tree.items == NULL:
             for lane in range(size):
-                job.partners[first + lane], job.values[first + lane] = lanes.which[lane], lanes.best[lane]
+                partners[first + lane], values[first + lane] = lanes.which[lane], lanes.best[lane]
         else:
             for lane in range(size):
-                item = job.tree.items[first + lane]
-                job.partners[item], job.values[item] = lanes.which[lane], lanes.best[lane]
+                item = tree.items[first + lane]
+                partners[item], values[item] = lanes.which[lane], lanes.best[lane]
+        if must_stop(member, BLOCK * job.other_count):
+            return
 
 
-cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, void* scratch) noexcept nogil:
-    """For a few boxes against many: the vectors run along `others`, which needs no index."""
+cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    """For a few against many, with the sides exchanged: each of the others is a row, whose peak is the result."""
     cdef const BestSearch* job = <const BestSearch*>untyped_job
-    cdef real box_storage[UPRIGHT_FIELDS]
-    cdef real* row = <real*>scratch
-    cdef real peaks[BLOCK]
-    cdef Columns tile = Columns(row + TILE, PITCH)
-    cdef Py_ssize_t left, size, blocks
-    for i in range(start, stop):
-        job.partners[i], job.values[i] = 0, -INFINITY
-    for tile_number in range(steps_of(job.other_count, TILE)):
-        left = tile_number * TILE
-        size = min(TILE, job.other_count - left)
-        blocks = steps_of(size, BLOCK)
-        unpack(rows_from(job.others, left), size, blocks * BLOCK, job.measure.reads_aspect, tile)
-        for i in range(start, stop):
-            box = one_box(job.boxes, i, job.measure.reads_aspect, box_storage)
-            measure_row(&job.measure, box, tile, blocks * BLOCK, row)
-            if not any_above(row, blocks * BLOCK, job.values[i]):
-                continue
-            memcpy(peaks, row, BLOCK * sizeof(real))
-            for block in range(1, blocks):
-                for lane in range(BLOCK):
-                    peaks[lane] = larger(peaks[lane], row[block * BLOCK + lane])
-            job.values[i] = block_maximum(peaks)
-            job.partners[i] = left + first_equal(row, blocks * BLOCK, job.values[i])
+    cdef Peak* peaks = job.peaks.data + member.number * job.peaks.pitch
+    cdef real* row = <real*>member.scratch
+    cdef Columns tile = tile_in(member, job.boxes.result_width)
+    cdef Py_ssize_t left = start * BAND, end = min(stop * BAND, job.boxes.count), size, padded
+    while left < end:
+        size = min(TILE, end - left)
+        padded = padded_to(size, CHUNK)
+        unpack_from(&job.boxes, left, size, padded, job.measure.reads_aspect, tile, member)
+        for i in range(job.other_count):
+            measure_row(&job.measure, columns_from(job.others, i), tile, padded, row)
+            value = peak_of(row, padded, 1)
+            if value > peaks[i].value or (value == peaks[i].value and left < peaks[i].first):
+                place = left + min(<Py_ssize_t>first_equal(row, padded, value), size - 1)
+                peaks[i] = Peak(value, place, place)
+        left += size
+        if must_stop(member, size * job.other_count):
+            return
 
 
 cdef inline wide_flag first_equal(const real* values, Py_ssize_t count, real wanted) noexcept nogil:
@@ -175,12 +213,21 @@ cdef inline wide_flag first_equal(const real* values, Py_ssize_t count, real wan
     return first
 
 
-def fill_best(BestJob job, int threads, Py_ssize_t start, Py_ssize_t stop, /):
-    cdef BestSearch search = BestSearch(
-        measure_of(job.kind, not job.by_rows), rows_of(job.boxes), length(job.boxes), NULL, rows_of(job.others),
-        length(job.others), integers(job.partners), reals(job.values), NULL
-    )
+def fill_best(BestJob job, int threads, /):
+    cdef BestSearch search
+    memset(&search, 0, sizeof(BestSearch))
+    search.measure = measure_of(job.kind, not job.by_rows)
+    search.boxes = source_of(job.others if job.by_rows else job.boxes)
+    search.partners, search.values = integers(job.partners), reals(job.values)
+    cdef list memory = [unpack_others(&search, job.boxes if job.by_rows else job.others)]
+    cdef Py_ssize_t scratch = scratch_size(search.boxes.result_width)
     if job.index is not None:
         search.tree = &(<Index?>job.index).tree
-    share(best_in_rows if job.by_rows else best_in_blocks, &search, scratch_size(search.boxes.width), threads, start,
-          stop)
+    if not job.by_rows:
+        share(best_in_blocks, &search, steps_of(search.boxes.count, BLOCK), threads, scratch)
+        return
+    memory.append(start_peaks(&search.peaks, search.other_count, threads, -INFINITY))
+    share(best_in_rows, &search, steps_of(search.boxes.count, BAND), threads, scratch)
+    merge_peaks(search.peaks, threads)
+    for i in range(search.other_count):
+        search.partners[i], search.values[i] = search.peaks.data[i].first, search.peaks.data[i].value

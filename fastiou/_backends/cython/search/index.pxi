@@ -24,6 +24,50 @@ cdef inline Py_ssize_t block_width(const Tree* tree, Py_ssize_t block) noexcept 
     return min(BLOCK, padded_to(tree.count, LEAF) - block * BLOCK)
 
 
+ctypedef struct Planting:
+    Tree* tree
+    Rows rows
+    bint with_aspect
+
+
+cdef inline void join_children(const Tree* tree, Columns children, Py_ssize_t fan, Columns hulls, Py_ssize_t start,
+                               Py_ssize_t stop) noexcept nogil:
+    for node in range(start, stop):
+        put_hull(hulls, node, hull_of(children, node * fan, fan))
+    for node in range(start, stop if tree.is_deep else start):
+        put_depth(hulls, node, depth_of(children, node * fan, fan))
+
+
+cdef void fill_leaves(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const Planting* job = <const Planting*>untyped_job
+    cdef const Tree* tree = job.tree
+    cdef Py_ssize_t first, size
+    for band in range(start, stop):
+        first = band * BAND
+        size = min(BAND, tree.count - first)
+        rows = rows_from(job.rows, first)
+        if tree.items != NULL:
+            rows = gathered(job.rows, tree.items + first, size, <real*>member.scratch)
+        unpack(rows, size, padded_to(size, LEAF), job.with_aspect, columns_from(tree.boxes, first))
+        join_children(tree, tree.boxes, LEAF, tree.hulls[0], first // LEAF, steps_of(first + size, LEAF))
+
+
+cdef void fill_upper_levels(Tree* tree, Py_ssize_t hull_fields) noexcept nogil:
+    """Each level is padded to whole parents, with hulls that meet nothing."""
+    cdef Py_ssize_t nodes = steps_of(tree.count, LEAF)
+    for level in range(MAX_LEVELS):
+        hulls = tree.hulls[level]
+        for node in range(nodes, hulls.pitch):
+            put_hull(hulls, node, Hull(INFINITY, INFINITY, -INFINITY, -INFINITY))
+            if tree.is_deep:
+                put_depth(hulls, node, Depth(INFINITY, -INFINITY))
+        if nodes <= FAN and level > 0:  # level 1, the blocks, always exists
+            return
+        nodes = hulls.pitch // FAN
+        tree.hulls[level + 1] = Columns(column_of(hulls, hull_fields), padded_to(nodes, FAN))
+        join_children(tree, hulls, FAN, tree.hulls[level + 1], 0, nodes)
+
+
 @cython.final
 @cython.no_gc
 cdef class Index:
@@ -33,52 +77,35 @@ cdef class Index:
     cdef ndarray storage
     cdef Tree tree
 
-    def __cinit__(self, ndarray boxes, bint with_aspect, ndarray order=None, ndarray areas=None):
-        cdef ndarray arranged = boxes if order is None else rows_in_order(boxes, order)
-        cdef Rows rows = rows_of(arranged)
+    def __cinit__(self, ndarray boxes, bint with_aspect, ndarray order=None, ndarray areas=None, workers=1):
+        cdef Rows rows = rows_of(boxes)
         self.order, self.tree.items = order, integers(order)
-        self.tree.count, self.tree.fields = length(arranged), field_count(rows.width)
+        self.tree.count, self.tree.fields = length(boxes if order is None else order), field_count(rows.width)
         cdef Py_ssize_t padded = padded_to(self.tree.count, LEAF)
         cdef Py_ssize_t pitch = padded + LEAF  # keeps columns from lying a power of two apart
         cdef Py_ssize_t nodes = padded // (LEAF - 2) + 2 * FAN * MAX_LEVELS
         self.tree.is_deep = has_depth(rows.width)
-        self.storage = new_array(CACHE_LINE + self.tree.fields * pitch + self.hull_fields() * nodes, REAL)
+        cdef Py_ssize_t hull_fields = <Py_ssize_t>Z2 + 1 if self.tree.is_deep else <Py_ssize_t>CORNERS
+        self.storage = new_array(CACHE_LINE + self.tree.fields * pitch + hull_fields * nodes, REAL)
         self.tree.boxes = Columns(<real*>on_cache_line(reals(self.storage)), pitch)
+        cdef real* vacant = column_of(self.tree.boxes, self.tree.fields)
+        self.tree.hulls[0] = Columns(vacant, padded_to(padded // LEAF, FAN))
+        cdef Planting job = Planting(&self.tree, rows, with_aspect)
+        cdef double work = self.tree.count * rows.width * sizeof(real) * (2 if order is None else 4)
+        share(fill_leaves, &job, steps_of(self.tree.count, BAND), thread_count(workers, work),
+              0 if order is None else SPARE * sizeof(real))
         if self.tree.count > 0:
-            with nogil:
-                unpack(rows, self.tree.count, padded, with_aspect, self.tree.boxes)
-                self.build_hulls(column_of(self.tree.boxes, self.tree.fields), padded // LEAF)
+            fill_upper_levels(&self.tree, hull_fields)
         for position in range(0 if areas is None else self.tree.count):
             column_of(self.tree.boxes, AREA)[position] = reals(areas)[item_at(&self.tree, position)]
-
-    cdef inline Py_ssize_t hull_fields(self) noexcept nogil:
-        return <Py_ssize_t>Z2 + 1 if self.tree.is_deep else <Py_ssize_t>CORNERS
-
-    cdef void build_hulls(self, real* vacant, Py_ssize_t nodes) noexcept nogil:
-        cdef Columns hulls, children = self.tree.boxes
-        cdef Py_ssize_t fan = LEAF
-        for level in range(MAX_LEVELS):
-            hulls = self.tree.hulls[level] = Columns(vacant, padded_to(nodes, FAN))
-            vacant += self.hull_fields() * hulls.pitch
-            for node in range(nodes):
-                if level == 0:
-                    put_hull(hulls, node, hull_of(children, node * LEAF, LEAF))
-                else:
-                    put_hull(hulls, node, hull_of(children, node * FAN, FAN))
-            for node in range(nodes, hulls.pitch):
-                put_hull(hulls, node, Hull(INFINITY, INFINITY, -INFINITY, -INFINITY))
-            for node in range(hulls.pitch if self.tree.is_deep else 0):
-                put_depth(hulls, node, depth_of(children, node * fan, fan if node < nodes else 0))
-            children, fan = hulls, FAN
-            if nodes <= FAN and level > 0:  # level 1, the blocks, always exists
-                return
-            nodes = hulls.pitch // FAN
 
     cdef ndarray positions(self):
         """The inverse of `order`."""
         cdef ndarray result = new_array(self.tree.count, cnp.NPY_INT64)
+        cdef int64_t* position_of = integers(result)
+        cdef const int64_t* items = self.tree.items
         for position in range(self.tree.count):
-            integers(result)[item_at(&self.tree, position)] = position
+            position_of[items[position]] = position
         return result
 
     @property

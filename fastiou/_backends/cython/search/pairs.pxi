@@ -3,6 +3,7 @@
 
 cdef enum:
     MASK_ROWS = 30  # partners measured at once: one bit each in a lane's mask
+    HELD_PAIRS = 2048  # that a thread gathers before it adds them to the result
 
 # Which pairs are wanted. ONCE measures each pair of one set in either order, and ASCENDING as (lower, higher).
 cdef enum Join:
@@ -13,7 +14,16 @@ ctypedef struct PairList:
     int64_t* cols
     real* values
     int64_t count
+
+ctypedef struct PairSearch:
+    Criterion criterion
+    const Tree* boxes
+    const Tree* others
+    PyObject* searches
+    Join join
+    PairList* result  # in the order in which threads come
     int64_t capacity  # pairs past it are only counted
+    int64_t most  # the search ends once the count is past it
 
 
 cdef void join_leaf(const Criterion* criterion, const Tree* boxes, Py_ssize_t leaf, const Tree* others,
@@ -42,35 +52,57 @@ cdef void join_leaf(const Criterion* criterion, const Tree* boxes, Py_ssize_t le
             i = lowest_bit(mask)
             mask &= mask - 1
             col = item_at(others, found[i])
-            if pairs.count < pairs.capacity:
-                pairs.rows[pairs.count] = min(row, col) if join == ONCE else row
-                pairs.cols[pairs.count] = max(row, col) if join == ONCE else col
-                pairs.values[pairs.count] = values[i * LEAF + lane]
+            pairs.rows[pairs.count] = min(row, col) if join == ONCE else row
+            pairs.cols[pairs.count] = max(row, col) if join == ONCE else col
+            pairs.values[pairs.count] = values[i * LEAF + lane]
             pairs.count += (found[i] > position if join == ONCE else
                             (join == ALL) | (col > row) | ((join == BOTH_WAYS) & (col < row)))
 
 
-def find_pairs(int64_t capacity, int64_t most, /, *, Kind kind, Index boxes, Index others, double threshold):
+cdef bint hand_in(const PairSearch* job, PairList* held) noexcept nogil:
+    """Move a thread's pairs to the result. False once there are too many."""
+    cdef int64_t start = reserve(&job.result.count, held.count), fitting = min(held.count, job.capacity - start)
+    if fitting > 0:
+        memcpy(job.result.rows + start, held.rows, fitting * sizeof(int64_t))
+        memcpy(job.result.cols + start, held.cols, fitting * sizeof(int64_t))
+        memcpy(job.result.values + start, held.values, fitting * sizeof(real))
+    held.count = 0
+    return start <= job.most
+
+
+cdef void join_leaves(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const PairSearch* job = <const PairSearch*>untyped_job
+    cdef PyObject* search = search_of(job.searches, member)
+    cdef int64_t* indices = <int64_t*>member.scratch
+    cdef PairList held = PairList(indices, indices + HELD_PAIRS, <real*>(indices + 2 * HELD_PAIRS), 0)
+    cdef Py_ssize_t hits
+    for leaf in range(start, stop):
+        reach = reach_of(&job.criterion, hull_at(job.boxes.hulls[0], leaf))
+        depth = depth_reached(&job.criterion, job.boxes.is_deep, job.boxes.hulls[0], leaf)
+        hits = (<Search>search).touching(reach, depth, leaf * LEAF if job.join == ONCE else 0)
+        for part in range(steps_of(hits, MASK_ROWS)):
+            if held.count + MASK_ROWS * LEAF > HELD_PAIRS and not hand_in(job, &held):
+                return
+            join_leaf(&job.criterion, job.boxes, leaf, job.others, (<Search>search).found + part * MASK_ROWS,
+                      min(MASK_ROWS, hits - part * MASK_ROWS), job.join, &held, held.values + HELD_PAIRS)
+        if must_stop(member, BLOCK + LEAF * hits):
+            return
+    hand_in(job, &held)
+
+
+def find_pairs(int64_t capacity, int64_t most, /, *, Kind kind, Index boxes, Index others, double threshold, workers):
     cdef Join join = ALL
     if others is None:
         others, join = boxes, ONCE if kind.is_symmetric else ASCENDING if kind.measure.symmetric else BOTH_WAYS
-    cdef Criterion criterion = criterion_of(kind, threshold, True)
-    cdef Search search = Search.__new__(Search, others)
+    cdef Py_ssize_t leaves = steps_of(boxes.tree.count, LEAF)
+    cdef double work = <double>boxes.tree.count * min(others.tree.count * kind.cost, SEARCH_WORK)
+    cdef int threads = max(1, min(leaves, thread_count(workers, work)))
+    cdef list searches = searches_for(others, threads)
     cdef ndarray rows = new_array(capacity, cnp.NPY_INT64), cols = new_array(capacity, cnp.NPY_INT64)
     cdef ndarray values = new_array(capacity, REAL)
-    cdef PairList pairs = PairList(integers(rows), integers(cols), reals(values), 0, capacity)
-    cdef bytes memory = new_memory(MASK_ROWS * (LEAF + MOST_FIELDS) * sizeof(real))
-    cdef real* scratch = <real*>start_of(memory)
-    cdef Py_ssize_t hits
-    with nogil:
-        for leaf in range(steps_of(boxes.tree.count, LEAF)):
-            reach = reach_of(&criterion, hull_at(boxes.tree.hulls[0], leaf))
-            depth = depth_reached(&criterion, boxes.tree.is_deep, boxes.tree.hulls[0], leaf)
-            hits = search.touching(reach, depth, leaf * LEAF if join == ONCE else 0)
-            for part in range(steps_of(hits, MASK_ROWS)):
-                join_leaf(&criterion, &boxes.tree, leaf, &others.tree, search.found + part * MASK_ROWS,
-                          min(MASK_ROWS, hits - part * MASK_ROWS), join, &pairs, scratch)
-            if pairs.count > most:
-                break
-            allow_interrupt(&search.steps, BLOCK + LEAF * hits)
+    cdef PairList pairs = PairList(integers(rows), integers(cols), reals(values), 0)
+    cdef PairSearch job = PairSearch(criterion_of(kind, threshold, True), &boxes.tree, &others.tree,
+                                     <PyObject*>searches, join, &pairs, capacity, most)
+    share(join_leaves, &job, leaves, threads,
+          2 * HELD_PAIRS * sizeof(int64_t) + (HELD_PAIRS + MASK_ROWS * (LEAF + MOST_FIELDS)) * sizeof(real))
     return pairs.count, rows[:pairs.count], cols[:pairs.count], values[:pairs.count]

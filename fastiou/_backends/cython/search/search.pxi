@@ -1,6 +1,17 @@
 # Queries on an `Index`.
 # Needs: columns, hulls, seam, criterion, index.
 
+from cpython.object cimport PyObject
+
+cdef extern from "Python.h":
+    PyObject* PyList_GET_ITEM(PyObject*, Py_ssize_t) nogil
+
+cdef enum:
+    SEARCH_WORK = 600  # the least that finding one box's partners takes, in the units of `threads`
+
+ctypedef struct Span:
+    Py_ssize_t start, stop
+
 
 @cython.final
 @cython.no_gc
@@ -80,30 +91,49 @@ cdef class Search:
                 count += touched[lane]
         return count
 
+    cdef Py_ssize_t find_runs(self, const Criterion* criterion, Columns box, Py_ssize_t low,
+                              Py_ssize_t high) noexcept nogil:
+        """Find the runs of leaves, each within a block, that may hold a partner of `box` in [low, high)."""
+        cdef Depth depth = depth_reached(criterion, self.tree.is_deep, box, 0)
+        cdef Py_ssize_t leaves = self.find_leaves(reach_of_box(criterion, box), depth, low, high), runs = 0
+        cdef int64_t start = 0, stop = -1, leaf
+        cdef bint continues
+        for place in range(leaves):
+            leaf = self.leaves[place]
+            continues = (leaf == stop) & (leaf % FAN != 0)
+            start, stop, runs = start if continues else leaf, leaf + 1, runs + 1 - continues
+            self.spare[runs - 1], self.leaves[runs - 1] = start, stop
+        return runs
+
+    cdef inline Span measure_run(self, const Criterion* criterion, Columns box, Py_ssize_t run,
+                                 real* row) noexcept nogil:
+        """Fill a row of at most BLOCK values, and return their positions."""
+        cdef Span span = Span(self.spare[run] * LEAF, self.leaves[run] * LEAF)
+        measure_row(&criterion.measure, box, columns_from(self.tree.boxes, span.start), span.stop - span.start, row)
+        return span
+
     cdef Py_ssize_t above(self, const Criterion* criterion, Columns box, Py_ssize_t low,
                           Py_ssize_t high) except -1 nogil:
         """Find the positions in [low, high) whose boxes pass the criterion with `box`, and their values."""
-        cdef Py_ssize_t count = 0, leaf = 0, run
-        cdef Depth depth = depth_reached(criterion, self.tree.is_deep, box, 0)
-        cdef Py_ssize_t leaves = self.find_leaves(reach_of(criterion, hull_at(box, 0)), depth, low, high)
-        while leaf < leaves:
-            run = 1
-            while run < FAN and leaf + run < leaves and self.leaves[leaf + run] == self.leaves[leaf] + run:
-                run += 1
-            count = self.collect(criterion, box, self.leaves[leaf] * LEAF, run * LEAF, low, high, count)
-            leaf += run
-        allow_interrupt(&self.steps, BLOCK + LEAF * leaves)
-        return count
-
-    cdef inline Py_ssize_t collect(self, const Criterion* criterion, Columns box, Py_ssize_t first, Py_ssize_t width,
-                                   Py_ssize_t low, Py_ssize_t high, Py_ssize_t count) noexcept nogil:
         cdef real row[BLOCK]
         cdef real threshold = criterion.threshold
         cdef int64_t* found = self.found
         cdef real* values = self.values
-        measure_row(&criterion.measure, box, columns_from(self.tree.boxes, first), width, row)
-        if any_above(row, width, threshold):
-            for position in range(max(first, low), min(first + width, high)):
-                found[count], values[count] = position, row[position - first]
-                count += row[position - first] > threshold
+        cdef Py_ssize_t count = 0, runs = self.find_runs(criterion, box, low, high)
+        for run in range(runs):
+            span = self.measure_run(criterion, box, run, row)
+            if any_above(row, span.stop - span.start, threshold):
+                for position in range(max(span.start, low), min(span.stop, high)):
+                    found[count], values[count] = position, row[position - span.start]
+                    count += row[position - span.start] > threshold
+        allow_interrupt(&self.steps, BLOCK * (1 + runs))
         return count
+
+
+cdef list searches_for(Index index, int threads):
+    """One for each thread, which `search_of` reads without the GIL."""
+    return [Search.__new__(Search, index) for _ in range(threads)]
+
+
+cdef inline PyObject* search_of(PyObject* searches, const Member* member) noexcept nogil:
+    return PyList_GET_ITEM(searches, member.number)

@@ -81,59 +81,114 @@ cdef Py_ssize_t scan_bands(const Suppression* job, Rows boxes, const int64_t* or
     return total
 
 
-cdef Py_ssize_t sweep_index(const Suppression* job, Search search, const int64_t* positions,
-                            const int64_t* class_starts, int64_t* owner_at) except -1 nogil:
-    """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches.
+ctypedef struct Sweep:
+    const Suppression* job
+    const Tree* tree  # its items are ranks
+    PyObject* searches
+    const int64_t* class_starts
+    const int64_t* turns  # positions, by class and then by rank
+    wide_flag* owner_at  # by position, where neighbours share cache lines
 
-    `owner_at` is by position, where neighbours share cache lines.
-    """
-    cdef Py_ssize_t total = 0, first = 0, size, fields = search.tree.fields
-    cdef int64_t label, rank
+
+cdef inline void take_undecided(const real* values, real bound, wide_flag rank, Py_ssize_t count,
+                                wide_flag* owners) noexcept nogil:
+    for lane in range(count):
+        owners[lane] = rank if (values[lane] > bound) & (owners[lane] < 0) else owners[lane]
+
+
+cdef void sweep_class(const Sweep* sweep, Search search, Py_ssize_t low, Py_ssize_t high,
+                      Member* member) noexcept nogil:
+    """Let each kept box suppress its neighbours. Only kept boxes search, so a pile costs few searches."""
+    cdef const Criterion* criterion = &sweep.job.criterion
+    cdef wide_flag* owner_at = sweep.owner_at
+    cdef real* boxes = <real*>member.scratch
+    cdef Py_ssize_t total = 0, size, runs, first, fields = sweep.tree.fields
     cdef int64_t waiting[BAND]
-    while first < job.count:
+    cdef wide_flag ranks[BAND]
+    cdef real row[BLOCK]
+    for band in range(steps_of(high - low, BAND)):
         # Sifting a band without branches lets its cache misses overlap.
         size = 0
-        for rank in range(first, min(first + BAND, job.count)):
-            waiting[size], job.owners[rank] = rank, owner_at[positions[rank]]
-            size += job.owners[rank] == UNDECIDED
+        for turn in range(low + band * BAND, min(low + (band + 1) * BAND, high)):
+            waiting[size] = sweep.turns[turn]
+            size += owner_at[sweep.turns[turn]] == UNDECIDED
         for i in range(size):
-            box = columns_from(search.tree.boxes, positions[waiting[i]])
-            copy_box(box, Columns(job.scratch + i * fields, 1), fields)
-        first += BAND
+            copy_box(columns_from(sweep.tree.boxes, waiting[i]), Columns(boxes + i * fields, 1), fields)
+            ranks[i] = <wide_flag>sweep.tree.items[waiting[i]]
         for i in range(size):
-            rank = waiting[i]
-            job.owners[rank] = owner_at[positions[rank]]
-            if job.owners[rank] != UNDECIDED:
+            if owner_at[waiting[i]] != UNDECIDED:
                 continue
-            if total == job.most:
-                return total
-            job.kept[total] = job.owners[rank] = owner_at[positions[rank]] = rank
-            total += 1
-            box, label = Columns(job.scratch + i * fields, 1), 0 if job.classes == NULL else job.classes[rank]
-            for hit in range(search.above(&job.criterion, box, class_starts[label], class_starts[label + 1])):
-                if owner_at[search.found[hit]] == UNDECIDED:
-                    owner_at[search.found[hit]] = rank
-    return total
+            box, owner_at[waiting[i]], total = Columns(boxes + i * fields, 1), ranks[i], total + 1
+            runs = search.find_runs(criterion, box, low, high)
+            for run in range(runs):
+                span = search.measure_run(criterion, box, run, row)
+                first = max(span.start, low)
+                take_undecided(row + (first - span.start), criterion.threshold, ranks[i], min(span.stop, high) - first,
+                               owner_at + first)
+            if total == sweep.job.most or must_stop(member, BLOCK * (1 + runs)):
+                return
 
 
-cdef Search search_by_class(Kind kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t class_count):
-    """An index whose items are ranks, and in which each class lies together."""
+cdef void sweep_classes(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
+    cdef const Sweep* sweep = <const Sweep*>untyped_job
+    for label in range(start, stop):
+        sweep_class(sweep, <Search>search_of(sweep.searches, member), sweep.class_starts[label],
+                    sweep.class_starts[label + 1], member)
+        if member.is_stopped:
+            return
+
+
+cdef Index index_by_class(Kind kind, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t class_count, workers):
+    """Its items are ranks, and each class lies together."""
     cdef ndarray ranked = rows_in_order(boxes, order)
-    return Search(Index(ranked, kind.reads_aspect, spatial_order(ranked, classes, class_count)))
+    return Index(ranked, kind.reads_aspect, spatial_order(ranked, classes, class_count), None, workers)
+
+
+cdef Py_ssize_t sweep_index(const Suppression* job, Index index, ndarray classes, Py_ssize_t class_count,
+                            workers) except -1:
+    """Classes never meet, so threads share them. Returns the number kept."""
+    cdef ndarray positions = index.positions(), starts = group_starts(job.classes, job.count, class_count)
+    cdef ndarray turns = positions if classes is None else positions.take(grouped(np.arange(job.count), classes, class_count))
+    cdef int threads = min(class_count, thread_count(workers, <double>job.count * SEARCH_WORK / 8))
+    cdef list searches = searches_for(index, threads)
+    cdef bytes memory = new_memory(job.count * sizeof(wide_flag))
+    cdef Sweep sweep = Sweep(job, &index.tree, <PyObject*>searches, integers(starts), integers(turns),
+                             <wide_flag*>start_of(memory))
+    for position in range(job.count):
+        sweep.owner_at[position] = UNDECIDED
+    share(sweep_classes, &sweep, class_count, threads, SPARE * sizeof(real))
+    cdef const int64_t* position_of = integers(positions)
+    cdef Py_ssize_t total = 0
+    for rank in range(job.count):
+        job.kept[total], job.owners[rank] = rank, sweep.owner_at[position_of[rank]]
+        total += job.owners[rank] == rank
+    return min(total, job.most)
+
+
+cdef inline Suppression scan_of(Kind kind, double threshold, Py_ssize_t count, int64_t* kept, int64_t* owners,
+                                void* scratch) noexcept:
+    """For one class and no cap. The criterion lacks its reach, which only the index needs."""
+    return Suppression(Criterion(measure_of(kind, True), <real>threshold, 0, 0, 0), NULL, count, count, kept, owners,
+                       <real*>scratch)
+
+
+cdef ndarray kept_items(const Suppression* job, Py_ssize_t total, ndarray order):
+    cdef ndarray result = new_array(total, cnp.NPY_INT64)
+    for place in range(total):
+        integers(result)[place] = integers(order)[job.kept[place]]
+    return result
 
 
 def suppress(Kind kind, double threshold, ndarray boxes, ndarray order, ndarray classes, Py_ssize_t class_count,
-             Py_ssize_t most, algorithm):
+             Py_ssize_t most, algorithm, workers):
     cdef Py_ssize_t count = length(order), total = -1, scratch_bytes = 2 * MOST_FIELDS * BAND * sizeof(real)
-    cdef ndarray taken_by = new_array(count, cnp.NPY_INT64), positions, starts, by_position
+    cdef ndarray taken_by = new_array(count, cnp.NPY_INT64)
     cdef bytes memory = new_memory(scratch_bytes + count * sizeof(int64_t))
     cdef char* scratch = <char*>start_of(memory)
     cdef Rows rows = rows_of(boxes)
     cdef const int64_t* items = integers(order)
-    cdef Suppression job = Suppression(Criterion(measure_of(kind, True), <real>threshold, 0, 0), integers(classes),
-                                       count, most, <int64_t*>(scratch + scratch_bytes), integers(taken_by),
-                                       <real*>scratch)
-    cdef Search search
+    cdef Suppression job = scan_of(kind, threshold, count, <int64_t*>(scratch + scratch_bytes), integers(taken_by), scratch)
+    job.classes, job.most = integers(classes), most
     if count > BAND or algorithm is not None:  # one band is always scanned, and a small call would notice asking
         job.criterion = criterion_of(kind, threshold, True)
     cdef bint may_give_up = algorithm is None and job.criterion.margin < INFINITY
@@ -141,15 +196,9 @@ def suppress(Kind kind, double threshold, ndarray boxes, ndarray order, ndarray 
         with nogil:
             total = scan_bands(&job, rows, items, may_give_up)
     if total < 0:
-        search, by_position = search_by_class(kind, boxes, order, classes, class_count), new_integers(count, UNDECIDED)
-        positions, starts = search.index.positions(), group_starts(job.classes, count, class_count)
-        position_of, class_starts, owner_at = integers(positions), integers(starts), integers(by_position)
-        with nogil:
-            total = sweep_index(&job, search, position_of, class_starts, owner_at)
-    cdef ndarray result = new_array(total, cnp.NPY_INT64)
-    for place in range(total):
-        integers(result)[place] = items[job.kept[place]]
-    return result, taken_by
+        index = index_by_class(kind, boxes, order, classes, class_count, workers)
+        total = sweep_index(&job, index, classes, class_count, workers)
+    return kept_items(&job, total, order), taken_by
 
 
 def group_hulls(ndarray boxes, ndarray order, ndarray taken_by, Py_ssize_t groups, /):

@@ -7,7 +7,7 @@ def soft_suppress(*, Kind kind, double threshold, ndarray boxes, ndarray order, 
                   Py_ssize_t most):
     cdef Criterion criterion = criterion_of(kind, threshold, True)
     cdef Py_ssize_t count = length(order), size = count, total = 0
-    cdef Search search = search_by_class(kind, boxes, order, classes, class_count)
+    cdef Search search = Search(index_by_class(kind, boxes, order, classes, class_count, 1))
     cdef ndarray starts = group_starts(integers(classes), count, class_count)
     cdef ndarray by_position = scores.take(search.index.order)
     cdef ndarray indices = new_array(count, cnp.NPY_INT64), decayed = new_array(count, cnp.NPY_FLOAT64)
@@ -50,7 +50,7 @@ def matrix_penalties(*, Kind kind, double threshold, ndarray boxes, ndarray orde
                      Py_ssize_t class_count):
     cdef Criterion criterion = criterion_of(kind, threshold, True)
     cdef Py_ssize_t count = length(order)
-    cdef Search search = search_by_class(kind, boxes, order, classes, class_count)
+    cdef Search search = Search(index_by_class(kind, boxes, order, classes, class_count, 1))
     cdef ndarray starts = group_starts(integers(classes), count, class_count), positions = search.index.positions()
     cdef ndarray result = new_array(count, cnp.NPY_FLOAT64), storage = new_zeros(2 * count, cnp.NPY_FLOAT64)
     # By position: the largest squared overlap with a better box, and the largest excess of one over that box's own.
