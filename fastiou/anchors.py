@@ -7,7 +7,6 @@ import numpy as np
 
 from fastiou._arguments.inputs import CheckedBoxes, Inputs
 from fastiou._arguments.options import integer, items_of
-from fastiou._backends.cython import common
 from fastiou._backends.cython.tables import kernels_for
 from fastiou._drivers import rowwise
 from fastiou._formulas.shapes import PLAIN_FORMATS
@@ -125,7 +124,7 @@ def tightest_index(corners: Array, with_aspect: bool, workers: int | None = 1) -
     """Keep a grid's own order, in which results are written fastest, and sort any other."""
     kernels = kernels_for(corners)
     as_given = kernels.Index(corners, with_aspect, workers=workers)
-    rearranged = kernels.Index(corners, with_aspect, common.spatial_order(corners), workers=workers)
+    rearranged = kernels.Index(corners, with_aspect, kernels.spatial_order(corners), workers=workers)
     return rearranged if as_given.spread() > _WORTH_SORTING * rearranged.spread() else as_given
 
 

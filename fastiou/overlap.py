@@ -27,7 +27,7 @@ from fastiou._runtime import torch_state
 from fastiou._runtime.types import Data, Out
 
 # A small call would notice a look-up, or a comparison of strings. Literals are interned.
-_compiled_pairwise, _AUTO = dense.pairwise, "auto"
+_compiled_pairwise, _compiled_best_match, _AUTO = dense.pairwise, dense.best_match, "auto"
 
 
 class NWD(MeasureWithConstant):
@@ -144,7 +144,7 @@ def best_match(
     """
     if backend is not _AUTO and uses_triton(backend):
         return BestMatch(*triton_drivers().best_match(boxes_a, boxes_b, kind, fmt, inverted, workers))
-    return dense.best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
+    return _compiled_best_match(BestMatch, boxes_a, boxes_b, kind, fmt, inverted, backend, workers)
 
 
 @torch_state.untraced

@@ -1,5 +1,4 @@
 cimport cython
-cimport numpy as cnp
 from numpy cimport ndarray
 
 from fastiou._backends.cython.common cimport Kind, Policy, Reader, SmallCalls, Unread
@@ -10,14 +9,8 @@ cdef inline object option(str name, object value, dict table):
     return checked_option(name, value, table) if found is None else found
 
 
-cdef inline bint is_few_rows(boxes, int typenum, Py_ssize_t most) noexcept:
-    """Upright rows that a small call can read as they are."""
-    return (type(boxes) is ndarray and cnp.PyArray_TYPE(<ndarray>boxes) == typenum and (<ndarray>boxes).ndim == 2
-            and (<ndarray>boxes).shape[1] == 4 and 0 < (<ndarray>boxes).shape[0] <= most
-            and cnp.PyArray_ISCARRAY_RO(<ndarray>boxes))
-
-
 cdef object checked_option(str name, object value, dict table)
+cdef Reader plain_reader(object boxes, object fmt)
 cdef const SmallCalls* small_calls(bint is_single) noexcept
 
 

@@ -40,6 +40,7 @@ cdef enum:
 cdef dict NAMED_FORMATS = FORMATS, CLAMPS = options.CLAMPS, KINDS = tables.KINDS
 cdef dict READERS_32 = tables.READERS[False], READERS_64 = tables.READERS[True]
 cdef object XYXY = FORMATS["xyxy"], DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
+cdef Reader CORNER_READER_32 = READERS_32[XYXY], CORNER_READER_64 = READERS_64[XYXY]
 cdef dict UPRIGHT_KINDS = KINDS[XYXY.shape]
 cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
 cdef object READ_32 = KERNELS_32.read_boxes, READ_64 = KERNELS_64.read_boxes
@@ -55,6 +56,20 @@ cdef object checked_option(str name, object value, dict table):
 
 cdef const SmallCalls* small_calls(bint is_single) noexcept:
     return SMALL_CALLS_32 if is_single else SMALL_CALLS_64
+
+
+cdef Reader plain_reader(object boxes, object fmt):
+    """The reader of one set that a kernel can read as it is, or None."""
+    if type(boxes) is not ndarray or (<ndarray>boxes).ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(<ndarray>boxes):
+        return None
+    cdef int typenum = cnp.PyArray_TYPE(<ndarray>boxes)
+    cdef Reader reader = None
+    if typenum == cnp.NPY_FLOAT32 or typenum == cnp.NPY_FLOAT64:
+        if fmt is DEFAULT_FMT:
+            reader = CORNER_READER_32 if typenum == cnp.NPY_FLOAT32 else CORNER_READER_64
+        elif type(fmt) is str:
+            reader = (READERS_32 if typenum == cnp.NPY_FLOAT32 else READERS_64).get(NAMED_FORMATS.get(fmt))
+    return reader if reader is not None and reader.keeping.width == (<ndarray>boxes).shape[1] else None
 
 
 cdef inline bint is_long_set(boxes) noexcept:
@@ -116,14 +131,14 @@ cdef class Inputs:
             self.device = tensor.device
         try:
             return tensor.numpy()
-        except RuntimeError:  # the general way names the cause
+        except RuntimeError:  # the general way resolves a negated view, or names the cause
             return array_likes.from_tensor(tensor, name, None)
 
     cdef ndarray any_array(self, object value, str name, object layout):
         """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
         cdef ndarray array
         if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
-            if is_plain_tensor(value) and not is_recorded():
+            if is_plain_tensor(value) and (self.device is not None or not is_recorded()):
                 array = self.view_of_tensor(value, name)
             else:
                 array = PyArray_View(array_likes.as_array(value, name, layout, self.note_tensor), NULL, NULL)

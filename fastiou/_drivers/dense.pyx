@@ -3,19 +3,19 @@
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastiou._arguments.inputs cimport Inputs, inputs_for, is_few_rows, option, small_calls
+from fastiou._arguments.inputs cimport Inputs, inputs_for, option
 from fastiou._backends.cython.arrays cimport length, row_count, row_width, steps_of
 from fastiou._backends.cython.common cimport (
     BestJob,
     Kind,
     MatrixJob,
     PairedJob,
-    SmallCalls,
     array_of,
+    goes_by_rows,
     reading_cost,
-    spatial_order,
 )
-from fastiou._backends.cython.sizes cimport BAND, TILE
+from fastiou._backends.cython.sizes cimport BAND, FEW_BOXES, TILE
+from fastiou._drivers.small cimport small_overlaps
 from fastiou._runtime.threads cimport thread_count
 
 import math
@@ -25,26 +25,22 @@ import numpy as np
 
 from fastiou._arguments import broadcasting, options
 from fastiou._backends.cython import tables
-from fastiou._formulas.shapes.upright import UPRIGHT
 from fastiou._runtime import imports, machine, threads
 from fastiou._runtime.image_loop import for_each_image
 
 cnp.import_array()
 
-cdef dict UPRIGHT_KINDS = tables.KINDS[UPRIGHT], USES_NUMBA = options.USES_NUMBA, MAY_SWAP = options.MAY_SWAP
+cdef dict USES_NUMBA = options.USES_NUMBA, MAY_SWAP = options.MAY_SWAP
 cdef object DEFAULT_ORDER = sys.intern("A"), DEFAULT_BACKEND = sys.intern("auto")
-cdef object DEFAULT_FMT = sys.intern("xyxy"), DEFAULT_INVERTED = sys.intern("raise")
+cdef object DEFAULT_INVERTED = sys.intern("raise"), NEW_TUPLE = tuple.__new__
 cdef object KERNELS_32 = tables.KERNELS[False], KERNELS_64 = tables.KERNELS[True]
 
 cdef enum:
     # Swap where rows are too short to keep the vectors busy. `bench/test_tuning.py` times it on and off.
     SWAP_WIDTH = 64
     SWAP_RATIO = 8
-    SWAP_HEIGHT = 128
-    FEW_CELLS = 32768  # not worth releasing the GIL for
-    # `best_match` runs its vectors along rows this long, and sorts when both sides have this many boxes.
-    LONG_ROW = 128
-    SORT_FROM = 400
+    SWAP_HEIGHT = FEW_BOXES + 1
+    SORT_FROM = 400  # `best_match` sorts when both sides have this many boxes
 
 
 cdef object numba_backend():
@@ -122,10 +118,6 @@ cdef struct Plan:
 cdef int fill(Kind kind, Plan plan, rows, columns, tuple batch, workers, ndarray result) except -1:
     """Fill the C-contiguous (*batch, height, width)."""
     cdef Py_ssize_t cells = cnp.PyArray_SIZE(result)
-    if (0 < cells * kind.cost < 2 * FEW_CELLS and workers is None and not plan.on_numba and not batch
-            and type(rows) is ndarray and type(columns) is ndarray):
-        small_calls(cnp.PyArray_ITEMSIZE(result) == 4).fill_matrix(kind, rows, columns, plan.swapped, result)
-        return 0
     cdef MatrixJob job = MatrixJob.__new__(MatrixJob)
     job.kind, job.mirrored, job.rows, job.columns, job.out, job.band = kind, plan.swapped, rows, columns, result, BAND
     cdef double work = work_of(kind, rows, columns, cells)
@@ -161,26 +153,13 @@ cdef inline ndarray transposed(ndarray matrices):
     return cnp.PyArray_SwapAxes(matrices, matrices.ndim - 1, matrices.ndim - 2)
 
 
-cdef object small_matrix(boxes_a, boxes_b, name):
-    """The usual small call, or None for any other. No other thread can run meanwhile, so it needs no views."""
-    cdef int typenum = cnp.NPY_FLOAT32 if is_few_rows(boxes_a, cnp.NPY_FLOAT32, SWAP_HEIGHT - 1) else cnp.NPY_FLOAT64
-    kind = UPRIGHT_KINDS.get(name) if type(name) is str else None
-    if kind is None or not (is_few_rows(boxes_a, typenum, SWAP_HEIGHT - 1) and is_few_rows(boxes_b, typenum, BAND)):
-        return None
-    cdef const SmallCalls* calls = small_calls(typenum == cnp.NPY_FLOAT32)
-    cdef ndarray a = <ndarray>boxes_a, b = <ndarray>boxes_b
-    cdef cnp.npy_intp[2] shape = [a.shape[0], b.shape[0]]
-    if not (calls.all_sound(cnp.PyArray_DATA(a), shape[0]) and calls.all_sound(cnp.PyArray_DATA(b), shape[1])):
-        return None
-    cdef ndarray result = cnp.PyArray_SimpleNew(2, shape, typenum)
-    calls.fill_matrix(<Kind>kind, a, b, False, result)
-    return result
+cdef inline bint are_defaults(inverted, backend, workers) noexcept:
+    return inverted is DEFAULT_INVERTED and backend is DEFAULT_BACKEND and workers is None
 
 
 def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers, /):
-    if (fmt is DEFAULT_FMT and inverted is DEFAULT_INVERTED and order is DEFAULT_ORDER and out is None
-            and backend is DEFAULT_BACKEND and workers is None):
-        matrix = small_matrix(boxes_a, boxes_b, kind)
+    if out is None and order is DEFAULT_ORDER and are_defaults(inverted, backend, workers):
+        matrix = small_overlaps(boxes_a, boxes_b, kind, fmt, False)
         if matrix is not None:
             return matrix
     cdef bint on_numba = uses_numba(backend)
@@ -255,18 +234,22 @@ cpdef tuple best_partners(Kind kind, admitted, a, b, bint on_numba=False, worker
         job.partners.fill(-1)
         job.values.fill(0)
     elif on_numba:
-        numba_backend().fill_best(job, spatial_order(a) if sort else None, work, count)
+        numba_backend().fill_best(job, kernels_for(a).spatial_order(a) if sort else None, work, count)
     else:
-        job.by_rows = not sort and width >= max(LONG_ROW, 4 * height)
+        job.by_rows = not sort and goes_by_rows(height, width)
         if type(admitted) is not ndarray and not job.by_rows:
             job.index = admitted._index(job.values.dtype.type)
         elif sort:
-            job.index = kernels_for(a).Index(a, kind.reads_aspect, spatial_order(a), None, workers)
+            job.index = kernels_for(a).Index(a, kind.reads_aspect, kernels_for(a).spatial_order(a), None, workers)
         kernels_for(job.values).fill_best(job, count)
     return job.partners, job.values
 
 
 def best_match(record, boxes_a, boxes_b, kind, fmt, inverted, backend, workers, /):
+    if are_defaults(inverted, backend, workers):
+        best = small_overlaps(boxes_a, boxes_b, kind, fmt, True)
+        if best is not None:
+            return NEW_TUPLE(record, best)
     cdef bint on_numba = uses_numba(backend)
     cdef Inputs inputs = inputs_for(fmt, inverted, 1 if on_numba else workers)
     cdef Kind chosen = inputs.kind(kind)

@@ -5,8 +5,11 @@ from numpy cimport ndarray
 
 from fastiou._arguments.inputs cimport Inputs, inputs_for
 from fastiou._backends.cython.arrays cimport row_width
-from fastiou._backends.cython.common cimport array_of
+from fastiou._backends.cython.common cimport STRICT, UNCHECKED, Reader, array_of
 from fastiou._backends.cython.sizes cimport CORNERS
+from fastiou._drivers.small cimport calls_for, reader_of_few
+
+import sys
 
 import numpy as np
 
@@ -18,7 +21,7 @@ from fastiou._formulas import shapes
 cnp.import_array()
 
 cdef dict FORMATS = shapes.FORMATS, PLAIN_FORMATS = shapes.PLAIN_FORMATS
-cdef object XYXY = shapes.XYXY
+cdef object XYXY = shapes.XYXY, DEFAULT_INVERTED = sys.intern("raise")
 cdef list LOOPS = tables.LOOPS
 cdef list MAP_ROWS = [kernels.map_rows for kernels in tables.KERNELS]
 
@@ -33,10 +36,15 @@ cpdef ndarray converted(rows, source, destination):
 
 
 def convert(boxes, src, dst):
+    cdef Reader reader = reader_of_few(boxes, src)
+    if reader is not None and type(dst) is str:
+        loop = (<dict>LOOPS[cnp.PyArray_ITEMSIZE(<ndarray>boxes) == 8]).get(("convert", src, dst))
+        if loop is not None:
+            return calls_for(boxes).map_few(loop, reader, boxes, UNCHECKED)
     source, destination = (FORMATS.get(src), FORMATS.get(dst)) if type(src) is type(dst) is str else (None, None)
     if source is None or destination is None or source.shape is not destination.shape:
         source, destination = options.read_conversion(src, dst)
-    cdef Inputs inputs = inputs_for(source.name, "raise", 1)
+    cdef Inputs inputs = inputs_for(source.name, DEFAULT_INVERTED, 1)
     admitted = inputs.admit(boxes, "boxes")
     source = inputs.format_of(admitted)
     if source is destination:
@@ -49,6 +57,10 @@ cpdef ndarray areas(Inputs inputs, admitted):
 
 
 def area(boxes, fmt, inverted):
+    cdef Reader reader = reader_of_few(boxes, fmt) if inverted is DEFAULT_INVERTED else None
+    result = None if reader is None else calls_for(boxes).map_few(reader.area, reader, boxes, STRICT)
+    if result is not None:
+        return result
     cdef Inputs inputs = inputs_for(fmt, inverted, 1)
     admitted = inputs.admit(boxes, "boxes")
     rows = inputs.checked_in_kernel(admitted, "boxes", True)

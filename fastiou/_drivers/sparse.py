@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from fastiou._backends.cython.common import Kind, spatial_order
+from fastiou._backends.cython.common import Kind
 from fastiou._backends.cython.tables import kernels_for
 from fastiou._runtime import machine
 from fastiou._runtime.types import Array
@@ -28,7 +28,7 @@ def index_for(
 ) -> "Index":
     """With classes, those of one class lie together."""
     sort = classes is not None or len(rows) >= SORT_FROM <= partners
-    order = spatial_order(rows, classes, class_count) if sort else None
+    order = kernels_for(rows).spatial_order(rows, classes, class_count) if sort else None
     return kernels_for(rows).Index(rows, kind.reads_aspect, order, areas, workers)
 
 

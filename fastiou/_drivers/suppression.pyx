@@ -5,12 +5,11 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t
 from numpy cimport ndarray
 
-from fastiou._arguments.inputs cimport Inputs, inputs_for, is_few_rows, small_calls
+from fastiou._arguments.inputs cimport Inputs, inputs_for
 from fastiou._arguments.per_box cimport column, label_numbers, labels, ranking
-from fastiou._backends.cython cimport common
 from fastiou._backends.cython.arrays cimport integers, length, new_array, new_integers, new_zeros
 from fastiou._backends.cython.common cimport Kind, dense_ids
-from fastiou._backends.cython.sizes cimport BAND
+from fastiou._drivers.small cimport small_nms
 
 from fastiou._arguments import options, per_box
 from fastiou._backends.cython import tables
@@ -81,28 +80,11 @@ cpdef object read_cap(str name, cap):
     return NO_CAP if cap is None else options.integer(name, cap)
 
 
-cdef object small_nms(boxes, scores, Kind kind, double threshold):
-    """The usual small call, or None for any other. It holds the GIL, so it needs no views."""
-    cdef bint is_single = is_few_rows(boxes, cnp.NPY_FLOAT32, BAND)
-    if not (is_single or is_few_rows(boxes, cnp.NPY_FLOAT64, BAND)) or type(scores) is not ndarray:
-        return None
-    cdef ndarray rows = <ndarray>boxes, values = <ndarray>scores
-    if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64) and cnp.PyArray_ISCARRAY_RO(values)
-            and values.ndim == 1 and length(values) == length(rows)):
-        return None
-    order = common.ranking(values, None)  # NumPy's sort lets other threads run, so the boxes are tested again
-    if type(order) is int or not is_few_rows(rows, cnp.NPY_FLOAT32 if is_single else cnp.NPY_FLOAT64, BAND):
-        return None
-    if length(rows) != length(order) or not small_calls(is_single).all_sound(rows.data, length(rows)):
-        return None
-    return small_calls(is_single).suppress_few(kind, threshold, rows, order)
-
-
 def nms(boxes, scores, threshold, classes, kind, beta, score_threshold, max_output, fmt, inverted, workers, /):
     cdef Inputs inputs = inputs_for(fmt, inverted, workers)
     cdef tuple criterion = read_criterion(inputs, kind, threshold, beta)
-    if inputs.fmt is XYXY and classes is None and score_threshold is None and max_output is None:
-        keep = small_nms(boxes, scores, criterion[0], criterion[1])
+    if classes is None and score_threshold is None and max_output is None:
+        keep = small_nms(boxes, scores, criterion[0], criterion[1], fmt)
         if keep is not None:
             return keep
     most = read_cap("max_output", max_output)

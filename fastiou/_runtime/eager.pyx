@@ -43,10 +43,13 @@ cpdef bint is_recorded() except -1:
     return is_jit_tracing() or dispatch_mode(PROXY) is not None or has_dispatch_key(PRE_DISPATCH)
 
 
+cdef inline bint needs_no_torch(object value) except -1:
+    return type(value) is Tensor and value.is_cpu and not value.requires_grad
+
+
 cdef bint is_plain_tensor(object value) except -1:
-    """One whose memory NumPy can view as it is, and that no gradient flows into."""
-    return (type(value) is Tensor and value.is_cpu and not value.requires_grad and value.dtype in NUMPY_DTYPES
-            and not value.is_neg())
+    """One that NumPy can view, unless it is of a rare kind."""
+    return needs_no_torch(value) and value.dtype in NUMPY_DTYPES
 
 
 cdef object tensor_from(object array):
@@ -58,7 +61,7 @@ cdef object tensor_from(object array):
 def are_plain(tuple values, /):
     cdef bint has_tensors = False
     for value in values:
-        if is_plain_tensor(value):
+        if needs_no_torch(value):
             has_tensors = True
         elif not (type(value) is NDARRAY or value is None or type(value) is float or type(value) is int):
             return False

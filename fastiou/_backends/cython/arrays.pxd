@@ -57,6 +57,14 @@ cdef inline ndarray new_integers(Py_ssize_t count, int64_t fill):
     return array
 
 
+cdef inline ndarray new_range(Py_ssize_t count):
+    cdef ndarray array = new_array(count, cnp.NPY_INT64)
+    cdef int64_t* values = integers(array)
+    for i in range(count):
+        values[i] = i
+    return array
+
+
 cdef inline bytes new_memory(Py_ssize_t size):
     """For scratch, which must not be on the stack: a thread's may be as small as 32 kB."""
     return PyBytes_FromStringAndSize(NULL, size + CACHE_LINE)

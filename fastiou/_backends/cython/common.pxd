@@ -35,7 +35,8 @@ cdef class Loop:
 
 @cython.final
 cdef class Reader:
-    cdef readonly Loop keeping, clamping, ordering, faults, pullback
+    cdef readonly Loop keeping, clamping, ordering, faults, pullback, area
+    cdef readonly dict kinds
     cdef readonly bint is_corners, has_sizes
     cdef readonly double limit
 
@@ -73,10 +74,13 @@ cdef class BestJob:
 
 
 # The kernels of a small call, as C pointers: a call through Python would cost more than they do.
+# They read the caller's own arrays, and return None for a faulty box, which the general way then names.
 ctypedef struct SmallCalls:
     bint (*all_sound)(const void* corners, Py_ssize_t count) noexcept nogil
-    void (*fill_matrix)(Kind kind, ndarray rows, ndarray columns, bint mirrored, ndarray out) noexcept
-    object (*suppress_few)(Kind kind, double threshold, ndarray boxes, ndarray order)
+    object (*matrix_of_few)(Kind kind, Reader reader, ndarray boxes_a, ndarray boxes_b)
+    object (*best_of_few)(Kind kind, Reader reader, ndarray boxes_a, ndarray boxes_b)
+    object (*map_few)(Loop loop, Reader reader, ndarray boxes, Policy policy)
+    object (*suppress_few)(Kind kind, Reader reader, double threshold, ndarray boxes, ndarray order)
 
 
 cdef Loop new_loop(void* function, Py_ssize_t width, Py_ssize_t reference_width, Py_ssize_t result_width,
@@ -89,7 +93,6 @@ cpdef ndarray grouped(ndarray order, ndarray groups, Py_ssize_t group_count)
 cpdef object ranking(ndarray scores, object threshold)
 cpdef tuple dense_ids(ndarray classes)
 cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil
-cpdef ndarray spatial_order(ndarray boxes, ndarray groups=*, Py_ssize_t group_count=*)
 
 
 cdef inline bint must_stop(Member* member, int64_t steps) noexcept nogil:
@@ -109,3 +112,8 @@ cdef inline ndarray array_of(object boxes):
 cdef inline double reading_cost(object boxes) noexcept:
     """For each row, in the units of `threads`."""
     return (<Unread>boxes).reader.keeping.cost if type(boxes) is Unread else 0
+
+
+cdef inline bint goes_by_rows(Py_ssize_t height, Py_ssize_t width) noexcept:
+    """Whether `best_match` runs its vectors along the rows of the matrix. Each row then needs a reduction."""
+    return width >= 6 * height + 16

@@ -55,6 +55,8 @@ class Reader:
         ordering: Loop,
         faults: Loop | None,
         pullback: Loop,
+        area: Loop,
+        kinds: dict[str, Kind],
         is_corners: bool,
         has_sizes: bool,
         limit: float,
@@ -117,7 +119,6 @@ def precision_curves(
     `counts` whether it is a false positive if it takes no gt. `totals` has each class's gts that are not ignored.
     """
 
-def spatial_order(boxes: Array, groups: Array | None = None, group_count: int = 1) -> Array: ...
 def sorted_by(keys: Array, key_count: int, others: Array, values: Array, /) -> tuple[Array, Array, Array]:
     """One stable counting sort of the three arrays by the first."""
 

@@ -2,8 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, exp2, log
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
@@ -21,6 +21,5 @@ include "common/records.pxi"
 include "common/team.pxi"
 include "common/sorting.pxi"
 include "common/grouping.pxi"
-include "common/spatial_order.pxi"
 include "common/matching.pxi"
 include "common/precision.pxi"

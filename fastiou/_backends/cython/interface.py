@@ -104,6 +104,9 @@ class Kernels(Protocol):
         Those two are in the reader's format, and `targets` are kernel rows.
         """
 
+    def spatial_order(self, boxes: Array, groups: Array | None = None, group_count: int = 1) -> Array:
+        """A permutation that puts each group together, and within it neighbours."""
+
     def find_pairs(
         self,
         capacity: int,

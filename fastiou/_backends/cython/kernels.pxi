@@ -17,6 +17,7 @@ include "dense/matrix.pxi"
 include "dense/paired.pxi"
 include "dense/losses.pxi"
 
+include "search/order.pxi"
 include "search/index.pxi"
 include "search/search.pxi"
 include "search/best.pxi"

@@ -5,6 +5,7 @@ cdef enum:
     CHUNK = 32  # pairs in one call of a lane loop
     BAND = 256  # the most rows in a unit of a matrix: few enough that it is written roughly in memory order
     TILE = 1024  # boxes whose columns stay in the L1 cache
+    FEW_BOXES = 128  # the most rows of a small call: as many as one part of any format
     PITCH = TILE + 16  # columns a power of two apart would compete for the same cache sets
 
     LEAF_BITS = 4

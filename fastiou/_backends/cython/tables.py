@@ -42,6 +42,13 @@ def kind_of(measure: Measure, shape: Shape, constant: float = 0.0) -> Kind:
     )
 
 
+KINDS = {
+    shape: {name: kind_of(row, shape) for name, row in MEASURES.items() if shape in row.shapes and not row.constant}
+    for shape in SHAPES
+}
+"""For each shape, the measures that have no constant."""
+
+
 def _reader(fmt: Format, is_double: bool) -> Reader:
     loops = LOOPS[is_double]
     return Reader(
@@ -50,6 +57,8 @@ def _reader(fmt: Format, is_double: bool) -> Reader:
         ordering=loops["prepare", fmt.name, Inverted.ORDER.name],
         faults=loops.get(("faults", fmt.name)),
         pullback=loops["pullback", fmt.name],
+        area=loops["area", fmt.name],
+        kinds=KINDS[fmt.shape],
         is_corners=fmt is XYXY,
         has_sizes=bool(fmt.sizes),
         limit=fmt.shape.limits[is_double],
@@ -57,8 +66,3 @@ def _reader(fmt: Format, is_double: bool) -> Reader:
 
 
 READERS = [{fmt: _reader(fmt, is_double) for fmt in FORMATS.values()} for is_double in (False, True)]
-KINDS = {
-    shape: {name: kind_of(row, shape) for name, row in MEASURES.items() if shape in row.shapes and not row.constant}
-    for shape in SHAPES
-}
-"""For each shape, the measures that have no constant."""

@@ -88,10 +88,8 @@ def match_thresholds(*, Kind kind, Kind iou, Index anchors, ndarray gts, ndarray
     cdef real lowest = kind.measure.lowest or SMALLEST
     cdef Search near_gt = Search.__new__(Search, anchors) if lowest < 0 else None
     cdef Criterion meeting = criterion_of(iou, 0, False)
-    cdef BestSearch job
-    memset(&job, 0, sizeof(BestSearch))
-    job.measure, job.tree, job.usable = measure_of(kind, True), &anchors.tree, flags(usable)
-    job.partners, job.values = integers(gt_index), reals(overlap)
+    cdef BestSearch job = best_search(kind, False, gt_index, overlap)
+    job.tree, job.usable = &anchors.tree, flags(usable)
     cdef list memory = [unpack_others(&job, gts)]
     if rule != NO_PROMOTION:
         memory.append(start_peaks(&job.peaks, length(gts), threads, larger(floor, lowest)))

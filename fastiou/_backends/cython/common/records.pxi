@@ -5,6 +5,11 @@ SIZES = {
     "MISSING_FIFTHS": MISSING_FIFTHS, "MISSING_EXTRA": MISSING_EXTRA, "DENSE_LANES": DENSE_LANES,
     "CORNERS": CORNERS,
 }
+cdef int64_t DEEP_WIDTHS = sum(1 << shape.kernel_width for shape in SHAPES if shape.dimensions == 3)
+
+
+cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil:
+    return DEEP_WIDTHS >> kernel_width & 1
 
 
 @cython.final
@@ -30,10 +35,11 @@ cdef Loop new_loop(void* function, Py_ssize_t width, Py_ssize_t reference_width,
 
 @cython.final
 cdef class Reader:
-    def __init__(self, *, Loop keeping, Loop clamping, Loop ordering, Loop faults, Loop pullback, bint is_corners,
-                 bint has_sizes, double limit):
+    def __init__(self, *, Loop keeping, Loop clamping, Loop ordering, Loop faults, Loop pullback, Loop area,
+                 dict kinds, bint is_corners, bint has_sizes, double limit):
         self.keeping, self.clamping, self.ordering, self.faults = keeping, clamping, ordering, faults
         self.pullback, self.is_corners, self.has_sizes, self.limit = pullback, is_corners, has_sizes, limit
+        self.area, self.kinds = area, kinds
 
 
 @cython.final

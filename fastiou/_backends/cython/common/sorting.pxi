@@ -70,13 +70,14 @@ cpdef object ranking(ndarray scores, object threshold):
     cdef double* negated = <double*>start_of(memory)
     cdef int64_t* chosen = <int64_t*>(negated + count)
     for i in range(count):
-        score = float_at(given, i)
-        if not (score < INFINITY and (drops or score > floor)):
+        negated[i] = -float_at(given, i)
+    for i in range(count):
+        if not (-INFINITY < negated[i] and (drops or negated[i] < INFINITY)):
             return i
-        negated[passing] = -score
-        if drops:
-            chosen[passing] = i
-        passing += score > floor
+    for i in range(count if drops else 0):
+        negated[passing], chosen[passing] = negated[i], i
+        passing += negated[passing] < -floor
+    passing = passing if drops else count
     cdef ndarray order = ascending_order(negated, passing)
     for rank in range(passing if passing < count else 0):
         integers(order)[rank] = chosen[integers(order)[rank]]

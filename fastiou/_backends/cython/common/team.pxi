@@ -37,7 +37,7 @@ cdef extern from "<fenv.h>" nogil:
     int fesetenv(const fenv_t*)
 
 cdef enum:  # in microseconds
-    LINGER_TIME = 100_000
+    LINGER_TIME = 1_000_000
     SIGNAL_TIME = 50_000  # looking for Ctrl-C takes the GIL, for which a busy Python thread makes one wait
 
 cdef struct Team:  # one call's

@@ -2,8 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, exp, log, nextafter, sqrt
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, NAN, exp, exp2, log, nextafter, sqrt
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 

@@ -23,28 +23,34 @@ cdef inline Source source_of_rows(ndarray rows) noexcept:
                   NULL, NULL, True, False, False, UNCHECKED, NULL)
 
 
+cdef inline Source source_for(ndarray rows, Reader reader, Policy policy, bint stays_in_format,
+                              bint* is_faulty) noexcept:
+    """For rows that are contiguous, or have two axes."""
+    cdef Source source = source_of_rows(rows)
+    cdef bint clamps = policy == CLAMP or policy == PREDICTED
+    source.policy, source.has_sizes, source.stays_in_format = policy, reader.has_sizes, stays_in_format
+    source.part_size = BAND if source.width <= 4 else PART_NUMBERS // 8
+    if not cnp.PyArray_IS_C_CONTIGUOUS(rows):
+        source.is_contiguous, source.row_step, source.column_step = False, rows.strides[0], rows.strides[1]
+    if policy == STRICT or policy == CLAMP:
+        source.is_faulty = is_faulty
+    if reader.faults is not None:
+        source.faults = <RowLoop>reader.faults.function
+    if not stays_in_format:
+        source.result_width = reader.keeping.result_width
+    cdef bint is_checked_as_corners = policy == STRICT and source.faults == NULL and not source.has_sizes
+    if (clamps or not reader.is_corners) and (not stays_in_format or is_checked_as_corners):
+        source.convert = <RowLoop>(reader.clamping.function if clamps else reader.keeping.function)
+    return source
+
+
 cdef Source source_of(object boxes) noexcept:
     """The caller must go on to read every row."""
-    cdef Source source = source_of_rows(array_of(boxes))
     if type(boxes) is not Unread:
-        return source
+        return source_of_rows(<ndarray>boxes)
     cdef Unread unread = <Unread>boxes
-    cdef bint clamps = unread.policy == CLAMP or unread.policy == PREDICTED
-    cdef Loop loop = unread.reader.clamping if clamps else unread.reader.keeping
-    source.policy, source.has_sizes, source.stays_in_format = unread.policy, unread.reader.has_sizes, unread.stays_in_format
-    source.part_size, unread.was_read = BAND if source.width <= 4 else PART_NUMBERS // 8, True
-    if not cnp.PyArray_IS_C_CONTIGUOUS(unread.rows):
-        source.is_contiguous, source.row_step, source.column_step = False, unread.rows.strides[0], unread.rows.strides[1]
-    if unread.policy == STRICT or unread.policy == CLAMP:
-        source.is_faulty = &unread.is_faulty
-    if unread.reader.faults is not None:
-        source.faults = <RowLoop>unread.reader.faults.function
-    if not unread.stays_in_format:
-        source.result_width = loop.result_width
-    is_checked_as_corners = unread.policy == STRICT and source.faults == NULL and not source.has_sizes
-    if (clamps or not unread.reader.is_corners) and (not unread.stays_in_format or is_checked_as_corners):
-        source.convert = <RowLoop>loop.function
-    return source
+    unread.was_read = True
+    return source_for(unread.rows, unread.reader, unread.policy, unread.stays_in_format, &unread.is_faulty)
 
 
 cdef inline bint is_ready(const Source* source) noexcept nogil:

@@ -184,50 +184,89 @@ cdef void best_in_blocks(const void* untyped_job, Py_ssize_t start, Py_ssize_t s
             return
 
 
+cdef inline Peak first_peak(const real* values, Py_ssize_t count, Py_ssize_t left) noexcept nogil:
+    """The largest of a multiple of CHUNK values and its first place, counted from `left`."""
+    cdef real best[CHUNK]
+    cdef wide_flag places[CHUNK]
+    cdef wide_flag last = <wide_flag>count - 1, first = last, start, place, lane
+    for lane in range(CHUNK):
+        best[lane], places[lane] = values[lane], 0
+    for chunk in range(1, count // CHUNK):
+        start = <wide_flag>(chunk * CHUNK)
+        for lane in range(CHUNK):  # as in `fold_group`
+            places[lane] = max(places[lane], start & -<wide_flag>(values[chunk * CHUNK + lane] > best[lane]))
+            best[lane] = larger(best[lane], values[chunk * CHUNK + lane])
+    cdef real peak = peak_of(best, CHUNK, 1)
+    for lane in range(CHUNK):
+        place = places[lane] + lane
+        first = min(first, place if best[lane] == peak else last)
+    return Peak(peak, left + first, left + first)
+
+
+cdef inline bint may_raise(const Peak* peak, const real* row, Py_ssize_t count, Py_ssize_t left) noexcept nogil:
+    """Few tiles of a long row do, and a maximum costs half as much without its place."""
+    if peak.first < 0:
+        return True
+    cdef real value = peak_of(row, count, 1)
+    return value > peak.value or (value == peak.value and left < peak.first)
+
+
 cdef void best_in_rows(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, Member* member) noexcept nogil:
-    """For a few against many, with the sides exchanged: each of the others is a row, whose peak is the result."""
+    """For a few against many, with the sides exchanged: each of the others is a row, whose peak is the result.
+
+    A unit is BATCH rows against a tile.
+    """
     cdef const BestSearch* job = <const BestSearch*>untyped_job
     cdef Peak* peaks = job.peaks.data + member.number * job.peaks.pitch
     cdef real* row = <real*>member.scratch
     cdef Columns tile = tile_in(member, job.boxes.result_width)
-    cdef Py_ssize_t left = start * BAND, end = min(stop * BAND, job.boxes.count), size, padded
-    while left < end:
-        size = min(TILE, end - left)
+    cdef Py_ssize_t batches = steps_of(job.other_count, BATCH), left = start // batches * TILE
+    cdef Py_ssize_t top = start % batches * BATCH, size, padded
+    for unit in range(start, stop):
+        size = min(TILE, job.boxes.count - left)
         padded = padded_to(size, CHUNK)
-        unpack_from(&job.boxes, left, size, padded, job.measure.reads_aspect, tile, member)
-        for i in range(job.other_count):
+        if unit == start or top == 0:
+            unpack_from(&job.boxes, left, size, padded, job.measure.reads_aspect, tile, member)
+        for i in range(top, min(top + BATCH, job.other_count)):
             measure_row(&job.measure, columns_from(job.others, i), tile, padded, row)
-            value = peak_of(row, padded, 1)
-            if value > peaks[i].value or (value == peaks[i].value and left < peaks[i].first):
-                place = left + min(<Py_ssize_t>first_equal(row, padded, value), size - 1)
-                peaks[i] = Peak(value, place, place)
-        left += size
-        if must_stop(member, size * job.other_count):
+            if may_raise(&peaks[i], row, padded, left):
+                raise_peak(&peaks[i], first_peak(row, padded, left))
+        top += BATCH
+        if top >= job.other_count:
+            left, top = left + TILE, 0
+        if must_stop(member, BATCH * size):
             return
 
 
-cdef inline wide_flag first_equal(const real* values, Py_ssize_t count, real wanted) noexcept nogil:
-    cdef wide_flag first = <wide_flag>count, i
-    for i in range(<wide_flag>count):
-        first = min(first, i if values[i] == wanted else <wide_flag>count)
-    return first
+cdef inline Py_ssize_t best_units(const BestSearch* job, bint by_rows) noexcept nogil:
+    if by_rows:
+        return steps_of(job.boxes.count, TILE) * steps_of(job.other_count, BATCH)
+    return steps_of(job.boxes.count, BLOCK)
+
+
+cdef inline void take_peaks(const BestSearch* job) noexcept nogil:
+    """The result of a search by rows."""
+    for i in range(job.other_count):
+        job.partners[i], job.values[i] = job.peaks.data[i].first, job.peaks.data[i].value
+
+
+cdef inline BestSearch best_search(Kind kind, bint by_rows, ndarray partners, ndarray values) noexcept:
+    cdef BestSearch job
+    memset(&job, 0, sizeof(BestSearch))
+    job.measure, job.partners, job.values = measure_of(kind, not by_rows), integers(partners), reals(values)
+    return job
 
 
 def fill_best(BestJob job, int threads, /):
-    cdef BestSearch search
-    memset(&search, 0, sizeof(BestSearch))
-    search.measure = measure_of(job.kind, not job.by_rows)
+    cdef BestSearch search = best_search(job.kind, job.by_rows, job.partners, job.values)
     search.boxes = source_of(job.others if job.by_rows else job.boxes)
-    search.partners, search.values = integers(job.partners), reals(job.values)
     cdef list memory = [unpack_others(&search, job.boxes if job.by_rows else job.others)]
-    cdef Py_ssize_t scratch = scratch_size(search.boxes.result_width)
-    if job.index is not None:
+    if job.by_rows:
+        memory.append(start_peaks(&search.peaks, search.other_count, threads, -INFINITY))
+    elif job.index is not None:
         search.tree = &(<Index?>job.index).tree
-    if not job.by_rows:
-        share(best_in_blocks, &search, steps_of(search.boxes.count, BLOCK), threads, scratch)
-        return
-    memory.append(start_peaks(&search.peaks, search.other_count, threads, -INFINITY))
-    share(best_in_rows, &search, steps_of(search.boxes.count, BAND), threads, scratch)
-    merge_peaks(search.peaks, threads)
-    for i in range(search.other_count):
-        search.partners[i], search.values[i] = search.peaks.data[i].first, search.peaks.data[i].value
+    share(best_in_rows if job.by_rows else best_in_blocks, &search, best_units(&search, job.by_rows), threads,
+          scratch_size(search.boxes.result_width))
+    if job.by_rows:
+        merge_peaks(search.peaks, threads)
+        take_peaks(&search)

@@ -1,6 +1,6 @@
 # Greedy suppression. Boxes arrive best first, and a box's rank is its place in that order.
 # Both algorithms apply the same test to the same values, so the choice between them never shows.
-# Needs: columns, hulls, seam, criterion, index, search.
+# Needs: columns, hulls, seam, criterion, order, index, search.
 
 cdef enum:
     UNDECIDED = -1
@@ -148,7 +148,9 @@ cdef Py_ssize_t sweep_index(const Suppression* job, Index index, ndarray classes
                             workers) except -1:
     """Classes never meet, so threads share them. Returns the number kept."""
     cdef ndarray positions = index.positions(), starts = group_starts(job.classes, job.count, class_count)
-    cdef ndarray turns = positions if classes is None else positions.take(grouped(np.arange(job.count), classes, class_count))
+    cdef ndarray turns = positions
+    if classes is not None:
+        turns = positions.take(grouped(new_range(job.count), classes, class_count))
     cdef int threads = min(class_count, thread_count(workers, <double>job.count * SEARCH_WORK / 8))
     cdef list searches = searches_for(index, threads)
     cdef bytes memory = new_memory(job.count * sizeof(wide_flag))

@@ -2,22 +2,14 @@
 #
 # One counting sort puts the boxes in their cells. A grid is fitted to a sample, and each crowded cell gets a grid of
 # its own, so neither outliers, clusters nor the distance from the origin do harm.
-# Needs: sorting, grouping.
-
-from cython cimport floating
+# Needs: columns.
 
 cdef enum:
     CROWDED = 4 * LEAF
     CELLS_IN_A_LEAF = 4  # along the path
     MOST_LEAVES = 1 << 15  # of one grid, whose counts must stay in the cache
 
-cdef int[3] LOW_FIELDS = [0, 1, Z1], HIGH_FIELDS = [2, 3, Z2]
-cdef int64_t DEEP_WIDTHS = sum(1 << shape.kernel_width for shape in SHAPES if shape.dimensions == 3)
-
-ctypedef struct Hulls:
-    Floats numbers
-    Py_ssize_t width
-    int axes
+cdef int[3] LOW_FIELDS = [X1, Y1, Z1], HIGH_FIELDS = [X2, Y2, Z2]
 
 ctypedef struct Axis:
     int low_field, high_field
@@ -28,12 +20,8 @@ ctypedef struct Axis:
 # Boxes far larger or smaller than the typical one have a cell each after the grid's, so that they inflate no leaf.
 ctypedef struct Grid:
     Axis axes[3]  # the path runs along the last
+    int axis_count, cells
     double shortest, longest
-    int cells
-
-
-cdef bint has_depth(Py_ssize_t kernel_width) noexcept nogil:
-    return DEEP_WIDTHS >> kernel_width & 1
 
 
 # A geometric mean of the numbers above 0, as the upper bits of a float grow with its logarithm.
@@ -50,34 +38,36 @@ cdef inline double typical_value(Typical typical, double otherwise) noexcept nog
     return exp2(typical.total / (256.0 * typical.count) - 1023) if typical.count > 0 else otherwise
 
 
-cdef void survey(Hulls hulls, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, Grid* grid) noexcept nogil:
+cdef void survey(Rows rows, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, Grid* grid) noexcept nogil:
     """Find the extent of the centres and the typical sides."""
     cdef Typical[3] sides = [Typical(0, 0), Typical(0, 0), Typical(0, 0)]
     cdef Typical longest_side = Typical(0, 0)
     cdef double low, high, longest, margin
-    for axis in range(hulls.axes):
+    for axis in range(grid.axis_count):
         grid.axes[axis] = Axis(LOW_FIELDS[axis], HIGH_FIELDS[axis], INFINITY, -INFINITY, 0, 1)
     for sample in range(samples):
         # Steps of the golden ratio never fall in with the period of an anchor grid.
         place = sample if samples == count else <Py_ssize_t>(<uint32_t>(sample * 2654435769ULL) * 2.0**-32 * count)
-        row, longest = items[place] * hulls.width, 0
-        for axis in range(hulls.axes):
+        row, longest = rows_from(rows, items[place]).data, 0
+        for axis in range(grid.axis_count):
             own = &grid.axes[axis]
-            low, high = float_at(hulls.numbers, row + own.low_field), float_at(hulls.numbers, row + own.high_field)
-            own.start, own.stop, longest = min(own.start, low + high), max(own.stop, low + high), max(longest, high - low)
+            low, high = row[own.low_field], row[own.high_field]
+            own.start, own.stop = min(own.start, low + high), max(own.stop, low + high)
+            longest = max(longest, high - low)
             add_to_typical(&sides[axis], high - low)
         add_to_typical(&longest_side, longest)
     longest = typical_value(longest_side, 0)
     grid.shortest, grid.longest = longest / 6, longest * 3
-    for axis in range(hulls.axes):
+    for axis in range(grid.axis_count):
         own = &grid.axes[axis]
         margin = (own.stop - own.start) / samples  # about what the sample misses
         own.start, own.stop = own.start - margin, own.stop + margin
         own.room = log(max(1e-300, own.stop - own.start)) - log(typical_value(sides[axis], longest or 1))
 
 
-cdef void cut_into_cells(Grid* grid, int axes, double leaves) noexcept nogil:
+cdef void cut_into_cells(Grid* grid, double leaves) noexcept nogil:
     """Leaves should be shaped like the boxes, so a flat lidar scene is not cut in height, nor a segment across."""
+    cdef int axes = grid.axis_count
     for axis in range(1, axes):
         for place in range(axis, 0, -1):
             if grid.axes[place].room < grid.axes[place - 1].room:
@@ -95,36 +85,40 @@ cdef void cut_into_cells(Grid* grid, int axes, double leaves) noexcept nogil:
         leaves /= grid.axes[axis].cells
 
 
-cdef inline void find_cells(const floating* numbers, Py_ssize_t width, int axes, Grid grid, const int64_t* items,
-                            Py_ssize_t count, int* cell_of) noexcept nogil:
-    cdef double[3] scales
-    cdef double low, high, longest, steps
-    cdef int cell, step
-    for axis in range(axes):
-        scales[axis] = grid.axes[axis].cells / (grid.axes[axis].stop - grid.axes[axis].start)
+cdef void find_cells(Rows rows, const Grid* grid, const int64_t* items, Py_ssize_t count, int* out) noexcept nogil:
+    """For at most BLOCK boxes."""
+    cdef real lows[BLOCK]
+    cdef real highs[BLOCK]
+    cdef real longest[BLOCK]
+    cdef int cells[BLOCK]
+    cdef real start, scale, last, shortest_usual = <real>grid.shortest, longest_usual = <real>grid.longest
+    cdef int step, first_extra = grid.cells
     for i in range(count):
-        row, cell, longest = numbers + items[i] * width, 0, 0
-        for axis in range(axes):
-            own = grid.axes[axis]
-            low, high = row[own.low_field], row[own.high_field]
-            steps, longest = (low + high - own.start) * scales[axis], max(longest, high - low)
-            step = <int>min(<double>(own.cells - 1), steps if steps > 0 else 0)
-            cell = cell * own.cells + step + (cell & 1) * (own.cells - 1 - 2 * step)  # every other pass runs backwards
-        cell_of[i] = grid.cells + (longest > grid.longest) if not grid.shortest <= longest <= grid.longest else cell
+        cells[i], longest[i] = 0, 0
+    for axis in range(grid.axis_count):
+        own = grid.axes[axis]
+        start, scale, last = <real>own.start, <real>(own.cells / (own.stop - own.start)), own.cells - 1
+        for i in range(count):
+            row = rows_from(rows, items[i]).data
+            lows[i], highs[i] = row[own.low_field], row[own.high_field]
+        for i in range(count):
+            step = <int>smaller(larger(0, ((lows[i] + highs[i]) - start) * scale), last)  # 0 for NaN
+            cells[i] = cells[i] * own.cells + (own.cells - 1 - step if cells[i] & 1 else step)  # there and back
+            longest[i] = larger(longest[i], highs[i] - lows[i])
+    for i in range(count):
+        out[i] = first_extra if longest[i] < shortest_usual else first_extra + 1 if longest[i] > longest_usual else cells[i]
 
 
-cdef int count_cells(Hulls hulls, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, int* cell_of,
+cdef int count_cells(Rows rows, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, int* cell_of,
                      int64_t* sizes) noexcept nogil:
     """Returns the number of cells, or 0 if every box falls in the same one."""
     cdef Grid grid
-    survey(hulls, items, count, samples, &grid)
-    cut_into_cells(&grid, hulls.axes, min(<double>count / LEAF, <double>MOST_LEAVES))
-    if not hulls.numbers.is_single:
-        find_cells(<const double*>hulls.numbers.data, hulls.width, hulls.axes, grid, items, count, cell_of)
-    elif hulls.axes == 2:  # a constant unrolls the usual case
-        find_cells(<const float*>hulls.numbers.data, hulls.width, 2, grid, items, count, cell_of)
-    else:
-        find_cells(<const float*>hulls.numbers.data, hulls.width, 3, grid, items, count, cell_of)
+    grid.axis_count = 2 + has_depth(rows.width)
+    survey(rows, items, count, samples, &grid)
+    cut_into_cells(&grid, min(<double>count / LEAF, <double>MOST_LEAVES))
+    for block in range(steps_of(count, BLOCK)):
+        first = block * BLOCK
+        find_cells(rows, &grid, items + first, min(<Py_ssize_t>BLOCK, count - first), cell_of + first)
     memset(sizes, 0, (grid.cells + 2) * sizeof(int64_t))
     for i in range(count):
         sizes[cell_of[i]] += 1
@@ -133,8 +127,8 @@ cdef int count_cells(Hulls hulls, const int64_t* items, Py_ssize_t count, Py_ssi
 
 cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group_count=1):
     cdef Py_ssize_t count = length(boxes), waiting = 0, start, size, cells
-    cdef Hulls hulls = Hulls(floats_in(boxes), row_width(boxes), 2 + has_depth(row_width(boxes)))
-    cdef ndarray order = np.arange(count, dtype=np.int64), starts = group_starts(integers(groups), count, group_count)
+    cdef Rows rows = rows_of(boxes)
+    cdef ndarray order = new_range(count), starts = group_starts(integers(groups), count, group_count)
     if groups is not None:
         order = grouped(order, groups, group_count)
     # Rounding can double a grid's cells on each axis but the last.
@@ -154,8 +148,8 @@ cpdef ndarray spatial_order(ndarray boxes, ndarray groups=None, Py_ssize_t group
             waiting -= 1
             start, size = runs[2 * waiting], runs[2 * waiting + 1]
             memcpy(before, items + start, size * sizeof(int64_t))
-            cells = (count_cells(hulls, before, size, min(12 + size // 32, 128), cell_of, places)
-                     or count_cells(hulls, before, size, size, cell_of, places))
+            cells = (count_cells(rows, before, size, min(12 + size // 32, 128), cell_of, places)
+                     or count_cells(rows, before, size, size, cell_of, places))
             for cell in range(cells):
                 runs[2 * waiting], runs[2 * waiting + 1] = start, places[cell]
                 waiting += places[cell] > CROWDED
