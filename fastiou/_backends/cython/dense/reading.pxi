@@ -23,6 +23,10 @@ cdef inline Source source_of_rows(ndarray rows) noexcept:
                   NULL, NULL, True, False, False, UNCHECKED, NULL)
 
 
+cdef inline bint is_checked_as_corners(const Source* source) noexcept nogil:
+    return source.policy == STRICT and source.faults == NULL and not source.has_sizes
+
+
 cdef inline Source source_for(ndarray rows, Reader reader, Policy policy, bint stays_in_format,
                               bint* is_faulty) noexcept:
     """For rows that are contiguous, or have two axes."""
@@ -38,8 +42,7 @@ cdef inline Source source_for(ndarray rows, Reader reader, Policy policy, bint s
         source.faults = <RowLoop>reader.faults.function
     if not stays_in_format:
         source.result_width = reader.keeping.result_width
-    cdef bint is_checked_as_corners = policy == STRICT and source.faults == NULL and not source.has_sizes
-    if (clamps or not reader.is_corners) and (not stays_in_format or is_checked_as_corners):
+    if (clamps or not reader.is_corners) and (not stays_in_format or is_checked_as_corners(&source)):
         source.convert = <RowLoop>(reader.clamping.function if clamps else reader.keeping.function)
     return source
 
@@ -93,7 +96,8 @@ cdef inline void make_contiguous(const Source* source, const char* data, Py_ssiz
         copy_strided(source, data, 0, count, 4, out)
 
 
-cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, real* room) noexcept nogil:
+cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, real* room,
+                    bint checks=True) noexcept nogil:
     """Up to `part_size` rows: in `room`, or in the caller's own memory if they need no change."""
     cdef real other_room[PART_NUMBERS]
     cdef bint gives_converted = source.convert != NULL and not source.stays_in_format
@@ -105,8 +109,9 @@ cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, re
         rows = copied
     if source.convert != NULL:
         source.convert(rows, NULL, NULL, count, converted)
-    if source.is_faulty != NULL and any_fault(source, rows, rows if source.convert == NULL else converted, count):
-        source.is_faulty[0] = True
+    if checks and source.is_faulty != NULL:
+        if any_fault(source, rows, rows if source.convert == NULL else converted, count):
+            source.is_faulty[0] = True
     if gives_converted:
         rows = converted
     return Rows(rows, source.result_width)
@@ -115,15 +120,18 @@ cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, re
 cdef void unpack_from(const Source* source, Py_ssize_t first, Py_ssize_t count, Py_ssize_t padded, bint with_aspect,
                       Columns into, Member* member) noexcept nogil:
     """`unpack`, through the thread's SPARE numbers."""
-    if is_ready(source):
-        unpack(Rows(<const real*>(source.data + first * source.row_step), source.width), count, padded, with_aspect, into)
-        return
+    cdef bint checks_columns = is_checked_as_corners(source)
     cdef Py_ssize_t done = 0, size
+    if source.is_contiguous and source.convert == NULL and (checks_columns or source.is_faulty == NULL):
+        done = count
+        unpack(Rows(<const real*>(source.data + first * source.row_step), source.width), count, padded, with_aspect, into)
     while done < count:
         size = min(source.part_size, count - done)
-        unpack(read_part(source, first + done, size, <real*>member.scratch), size,
+        unpack(read_part(source, first + done, size, <real*>member.scratch, not checks_columns), size,
                size if done + size < count else padded - done, with_aspect, columns_from(into, done))
         done += size
+    if checks_columns and any_unsound_column(into, padded):
+        source.is_faulty[0] = True
 
 
 ctypedef struct Reading:
