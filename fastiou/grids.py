@@ -8,7 +8,7 @@ import numpy as np
 from fastiou._arguments.options import choose, finite, integer, is_sequence, items_of, positive_number
 from fastiou._runtime import machine, torch_state
 from fastiou._runtime.types import Array
-from fastiou.anchors import Anchors
+from fastiou.anchors import Anchors, grid_of
 from fastiou.boxes import area
 
 
@@ -34,11 +34,19 @@ class Level(NamedTuple):
     stride_x: float
     stride_y: float
 
-    def cells(self, offset: float) -> Array:
-        """The (x, y) of each cell, row by row."""
-        x = (np.arange(self.columns, dtype=np.float32) + np.float32(offset)) * np.float32(self.stride_x)
-        y = (np.arange(self.rows, dtype=np.float32) + np.float32(offset)) * np.float32(self.stride_y)
-        return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    def tiled(self, pattern: Array, offset: float = 0.0) -> Array:
+        """Rows of (x, y) pairs, moved to each cell in turn, row by row."""
+        x, y = (
+            (np.arange(count, dtype=np.float32) + np.float32(offset)) * np.float32(stride)
+            for count, stride in [(self.columns, self.stride_x), (self.rows, self.stride_y)]
+        )
+        # NumPy is quick only along a long last axis, so a whole row of cells is moved at once.
+        first_row = np.repeat(pattern.reshape(1, -1, 2), self.columns, 0)
+        first_row[..., 0] += x[:, None]
+        is_y = np.arange(first_row.size, dtype=np.int32) & 1
+        grid = y[:, None] * is_y.astype(np.float32)
+        grid += first_row.ravel()
+        return grid.reshape(-1, pattern.shape[-1])
 
 
 def pyramid(image_size: Any, feature_sizes: Any, strides: Any) -> list[Level]:
@@ -125,9 +133,8 @@ def grid_anchors(
         centre = np.array([offset * level.stride_x, offset * level.stride_y], np.float32)
         count += level.rows * level.columns * len(half)
         _require_grid(count)
-        shapes = np.hstack([centre - half, centre + half])
-        grids.append((np.tile(level.cells(0), 2)[:, None] + shapes).reshape(-1, 4))
-    anchors = Anchors(np.concatenate(grids), level_sizes=[len(grid) for grid in grids])
+        grids.append(level.tiled(np.hstack([centre - half, centre + half])))
+    anchors = grid_of(np.concatenate(grids), [len(grid) for grid in grids])
     if not area(anchors).all():
         remedy = "Give sizes in pixels, or pass style='mmdet'." if rounds else "They are too small for float32 here."
         raise ValueError(f"rounding leaves some anchors of sizes {sizes} without area. {remedy}")
@@ -153,7 +160,7 @@ def grid_points(
     offset, levels = finite("offset", offset), pyramid(image_size, feature_sizes, strides)
     level_sizes = tuple(level.rows * level.columns for level in levels)
     _require_grid(sum(level_sizes))
-    xy = np.concatenate([level.cells(offset) for level in levels])
+    xy = np.concatenate([level.tiled(np.zeros((1, 2), np.float32), offset) for level in levels])
     steps = np.array([level[2:] for level in levels], np.float32)
     return Points(
         xy, np.repeat(steps[:, 0] if (steps[:, 0] == steps[:, 1]).all() else steps, level_sizes, 0), level_sizes

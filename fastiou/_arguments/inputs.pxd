@@ -35,7 +35,6 @@ cdef class Inputs:
     cpdef Kind kind(self, object kind)
     cpdef object format_of(self, object boxes)
     cpdef Reader reader(self, object boxes=*)
-    cdef ndarray view_of_tensor(self, tensor, str name)
     cdef ndarray any_array(self, object value, str name, object layout)
     cpdef ndarray array(self, object value, str name, object layout=*)
     cpdef object admit(self, object value, str name)

@@ -17,7 +17,7 @@ from fastiou._backends.cython.common cimport (
     SmallCalls,
     Unread,
 )
-from fastiou._runtime.eager cimport is_plain_tensor, is_recorded, tensor_from
+from fastiou._runtime.eager cimport is_recorded, is_tensor, tensor_from, view_of
 
 import sys
 
@@ -126,24 +126,17 @@ cdef class Inputs:
         if not self.off_cpu:
             self.device, self.off_cpu = tensor.device, not tensor.is_cpu
 
-    cdef ndarray view_of_tensor(self, tensor, str name):
-        if self.device is None:
-            self.device = tensor.device
-        try:
-            return tensor.numpy()
-        except RuntimeError:  # the general way resolves a negated view, or names the cause
-            return array_likes.from_tensor(tensor, name, None)
-
     cdef ndarray any_array(self, object value, str name, object layout):
         """A view of our own, so that no other thread can change the shape or the dtype that was checked."""
-        cdef ndarray array
-        if type(value) is not ndarray or cnp.PyArray_TYPE(<ndarray>value) == cnp.NPY_VOID:
-            if is_plain_tensor(value) and (self.device is not None or not is_recorded()):
-                array = self.view_of_tensor(value, name)
-            else:
-                array = PyArray_View(array_likes.as_array(value, name, layout, self.note_tensor), NULL, NULL)
-        else:
+        cdef ndarray array = None
+        if type(value) is ndarray and cnp.PyArray_TYPE(<ndarray>value) != cnp.NPY_VOID:
             array = PyArray_View(value, NULL, NULL)
+        elif is_tensor(value) and (self.device is not None or not is_recorded()):
+            array = view_of(value)
+            if array is not None and self.device is None:
+                self.device = value.device
+        if array is None:
+            array = PyArray_View(array_likes.as_array(value, name, layout, self.note_tensor), NULL, NULL)
         if not cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_SIZE(array) > SURELY_FEW:
             if 0 in (<object>array).strides:
                 machine.require_memory(8 * array.size, f"A copy of {name}, a broadcast view,", "Work in parts.")

@@ -20,8 +20,7 @@ class Batch:
     def __init__(self, inputs: Inputs, size: int | None, workers: Any, sized_by: str) -> None:
         self.inputs, self.size, self.workers, self.sized_by = inputs, size, checked_workers(workers), sized_by
         self.count = 1 if size is None else size
-        if self.count == 1:  # the threads then work within the image
-            inputs.allow_threads(workers)
+        inputs.allow_threads(workers)  # within an image, unless the images are shared out
 
     def require_size(self, name: str, size: int | None) -> None:
         if size != self.size:
@@ -89,10 +88,10 @@ class Batch:
                 output[image] = result
             return results[len(outputs) :]
 
-        return outputs, for_each_image(one_image, self.size, self.thread_count(work_each))
-
-    def thread_count(self, work_each: float) -> int:
-        return threads.image_threads(self.workers, self.count, work_each)
+        across = threads.image_threads(self.workers, self.count, work_each)
+        if across > 1:
+            self.inputs.allow_threads(1)
+        return outputs, for_each_image(one_image, self.size, across)
 
     def places(self, indices: Sequence[Array]) -> tuple[Array, ...]:
         """Each image's indices end to end, after the images that they belong to."""

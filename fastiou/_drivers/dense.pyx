@@ -16,6 +16,7 @@ from fastiou._backends.cython.common cimport (
 )
 from fastiou._backends.cython.sizes cimport BAND, FEW_BOXES, TILE
 from fastiou._drivers.small cimport small_overlaps
+from fastiou._runtime.eager cimport is_tensor, tensor_from, view_of
 from fastiou._runtime.threads cimport thread_count
 
 import math
@@ -162,6 +163,10 @@ def pairwise(boxes_a, boxes_b, kind, fmt, inverted, order, out, backend, workers
         matrix = small_overlaps(boxes_a, boxes_b, kind, fmt, False)
         if matrix is not None:
             return matrix
+        if is_tensor(boxes_a) and is_tensor(boxes_b):  # the public function has found that nothing is recorded
+            a, b = view_of(boxes_a), view_of(boxes_b)
+            if a is not None and b is not None:
+                return tensor_from(pairwise(a, b, kind, fmt, inverted, order, out, backend, workers))
     cdef bint on_numba = uses_numba(backend)
     cdef Inputs inputs = inputs_for(fmt, inverted, 1 if on_numba else workers)
     cdef Kind chosen = inputs.kind(kind)

@@ -60,7 +60,7 @@ def _objectness_column(objectness: Any, table: Any) -> Any:
     return objectness.reshape(rows)
 
 
-def _are_no_probabilities(values: Any) -> Any:
+def are_no_probabilities(values: Any) -> Any:
     """Of an array or a tensor. What is not finite is only left out."""
     return ((values < 0) | (values > 1)) & (abs(values) < math.inf)
 
@@ -109,7 +109,7 @@ class Head:
         is_sound, product = np.ones(len(found.rows), bool), np.ones(1, found.scores.dtype)
         for name, raw in factors.items():
             is_sound &= np.isfinite(raw)
-            self._refuse_logits(name, _are_no_probabilities(raw).any())
+            self._refuse_logits(name, are_no_probabilities(raw).any())
             product = product * np.where(is_sound, _sigmoid(raw) if self.logits else raw, 0).astype(product.dtype)
         return found._replace(scores=product).only(is_sound & (product > floor))
 
@@ -120,7 +120,7 @@ class Head:
         floor, raw_floor = self._floors(scores, table, objectness is not None)
         if objectness is not None:
             objectness = per_box.floats(_objectness_column(inputs.array(objectness, "objectness"), table))
-            self._refuse_logits("objectness", _are_no_probabilities(objectness).any())
+            self._refuse_logits("objectness", are_no_probabilities(objectness).any())
         if not isinstance(admitted, np.ndarray):
             admitted = rowwise.in_call_format(inputs, inputs.numbers(admitted))
 
@@ -154,7 +154,7 @@ class Head:
         parts = *places, values, boxes.detach()[places if self.per_class_boxes else places[:2]]
         has_logits = None
         if objectness is not None:
-            objectness, has_logits = objectness[places[:2]], _are_no_probabilities(objectness).any()
+            objectness, has_logits = objectness[places[:2]], are_no_probabilities(objectness).any()
         (*columns, chosen), objectness, has_logits = fetched(inputs, parts, objectness, has_logits)
         self._refuse_logits("objectness", has_logits)
         owners, rows, classes, values = (inputs.array(column, "scores") for column in columns)

@@ -1,4 +1,4 @@
-"""The compiled path of the box losses, for arrays and for CPU tensors alike."""
+"""The compiled path of the box losses and of a matrix's gradient, for arrays and for CPU tensors alike."""
 
 import math
 from typing import Any
@@ -65,3 +65,19 @@ def evaluate(
         workers=inputs.workers,
     )
     return inputs, loss, by_predicted, by_targets
+
+
+def matrix_gradient(inputs: Inputs, kind: Any, boxes: Any, others: Any, weights: Array) -> Any:
+    """Of Σ weights × `pairwise(boxes, others)`, by `boxes`."""
+    boxes, others, chosen = inputs.admit(boxes, "boxes_a"), inputs.admit(others, "boxes_b"), inputs.kind(kind)
+    gradient = inputs.kernels.matrix_gradient(
+        kind=chosen,
+        gradient=LOOPS[weights.itemsize == 8]["gradient", chosen.shape.name, chosen.measure.name],
+        reader=inputs.reader(),
+        given=inputs.numbers(boxes),
+        rows=inputs.unchecked(boxes),
+        columns=inputs.unchecked(others),
+        weights=weights,
+        workers=inputs.workers,
+    )
+    return inputs.output(gradient)

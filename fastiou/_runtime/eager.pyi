@@ -2,5 +2,5 @@ def require_supported_torch() -> None: ...
 def is_recorded() -> bool:
     """Whether `torch.jit.trace`, `make_fx` or `torch.export` is writing down each tensor operation."""
 
-def are_plain(values: tuple[object, ...], /) -> bool:
-    """A quick test that nothing about the values, or about torch's state, calls for torch. False says nothing."""
+def usual_need_of_torch(values: tuple[object, ...], /) -> bool | None:
+    """`torch_state.needs_torch` for plain arrays, numbers and CPU tensors, or None where it must look closer."""

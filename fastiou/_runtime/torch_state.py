@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from fastiou._runtime.eager import are_plain, is_recorded
+from fastiou._runtime.eager import is_recorded, usual_need_of_torch
 from fastiou._runtime.nested import holds_instance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -107,8 +107,10 @@ def may_be_differentiated(tensor: Any) -> bool:
 
 
 def needs_torch(*values: Any) -> bool:
-    if "torch" not in sys.modules or (not is_compiling() and are_plain(values)):
+    if "torch" not in sys.modules:
         return False
+    if not is_compiling() and (verdict := usual_need_of_torch(values)) is not None:
+        return verdict
     tensors = tensors_among(*values)
     return len(tensors) > 0 and (is_opaque(tensors) or wants_gradient(tensors) or has_tangent(tensors))
 

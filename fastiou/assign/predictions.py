@@ -11,6 +11,7 @@ from fastiou._arguments.options import switch
 from fastiou._arguments.transfers import fetched, is_on_device
 from fastiou._drivers import rowwise, torch_drivers
 from fastiou._drivers.batches import LabelledBatch
+from fastiou._drivers.heads import are_no_probabilities
 from fastiou._runtime.types import Array
 from fastiou.anchors import centre_index
 from fastiou.assign.adaptive import give_nearest
@@ -38,10 +39,8 @@ class _Scores(NamedTuple):
         table, bits = self.table, f"u{self.table.itemsize}"
         if self.classes is not None or table.view(bits).max(initial=0) <= np.ones(1, table.dtype).view(bits)[0]:
             return self.is_finite
-        is_finite = np.isfinite(table)
-        outside = is_finite & ((table < 0) | (table > 1))
-        per_box.refuse("pred_scores", table, outside, "be probabilities in [0, 1], not logits")
-        return np.asarray(is_finite.all(axis=1))
+        per_box.refuse("pred_scores", table, are_no_probabilities(table), "be probabilities in [0, 1], not logits")
+        return np.asarray(np.isfinite(table).all(axis=1))
 
 
 def _fetch_columns(

@@ -104,6 +104,20 @@ class Kernels(Protocol):
         Those two are in the reader's format, and `targets` are kernel rows.
         """
 
+    def matrix_gradient(
+        self,
+        *,
+        kind: Kind,
+        gradient: Loop,
+        reader: Reader,
+        given: Array,
+        rows: Array,
+        columns: Array,
+        weights: Array,
+        workers: int | None,
+    ) -> Array:
+        """Of Σ weights × matrix by `given`, which is `rows` in the reader's format. Weights have any strides."""
+
     def spatial_order(self, boxes: Array, groups: Array | None = None, group_count: int = 1) -> Array:
         """A permutation that puts each group together, and within it neighbours."""
 

@@ -1,6 +1,6 @@
 # This build's `SmallCalls`. They hold the GIL throughout, so they can share their scratch memory, and no other thread
 # can reshape an array under them. They are too short to look for Ctrl-C.
-# Needs: columns, seam, checks, reading, matrix, best, nms.
+# Needs: columns, seam, checks, reading, matrix, peaks, best, scan.
 
 from cpython.pycapsule cimport PyCapsule_New
 

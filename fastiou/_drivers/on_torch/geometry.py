@@ -9,15 +9,21 @@ import torch
 from torch import Tensor
 
 from fastiou._arguments.tensors import row_of
+from fastiou._backends.cython.tables import kind_of
 from fastiou._backends.torch.first_order import first_order_only
 from fastiou._formulas.elementary import aspect_angle
+from fastiou._formulas.losses import CIOU_GRADIENTS
 from fastiou._formulas.measure import Measure
+from fastiou._formulas.measures import MEASURES
 from fastiou._formulas.primitives import real
 from fastiou._formulas.shapes import PLAIN_FORMATS
 from fastiou._formulas.shapes.description import Format, Inverted, Shape
 from fastiou._formulas.shapes.intervals import Interval, product
 from fastiou._formulas.shapes.upright import UPRIGHT, Box
 from fastiou._runtime import torch_state
+
+_READ_ASPECT = [name for name, row in MEASURES.items() if UPRIGHT in row.shapes and kind_of(row, UPRIGHT).reads_aspect]
+_READ_ASPECT += [variant.name for variant in CIOU_GRADIENTS.values()]
 
 
 class _StackedBox(Box):
@@ -41,7 +47,7 @@ def _stacked_terms(columns: Tensor, fmt: Any, inverted: Inverted, measure: Measu
     low, high = fmt.side(*columns.chunk(2), inverted)
     low, high = (low.flip(0), high.flip(0)) if fmt.y_first else (low, high)
     sizes = (high - low).unbind()
-    return [low, high, product(sizes), *([aspect_angle(*sizes)] if measure.name.startswith("ciou") else [])]
+    return [low, high, product(sizes), *([aspect_angle(*sizes)] if measure.name in _READ_ASPECT else [])]
 
 
 def _guarded(rows: Tensor, measure: Measure) -> Tensor:

@@ -1,7 +1,8 @@
-"""Losses on tensors: the compiled kernel under autograd on the CPU, and the shared formulas elsewhere."""
+"""Losses on tensors: by the compiled kernel on the CPU, and by the formulas elsewhere."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,11 +14,14 @@ from fastiou._arguments.inputs import CheckedBoxes
 from fastiou._arguments.loss_options import LossOptions, weight_shape
 from fastiou._arguments.options import positive_number
 from fastiou._arguments.tensors import TensorInputs
-from fastiou._drivers.losses import checked_weights, evaluate
+from fastiou._drivers.losses import checked_weights
+from fastiou._drivers.on_torch.compiled import CompiledLoss
 from fastiou._drivers.on_torch.geometry import geometry, saved_arrays
 from fastiou._formulas.losses import loss_of, smooth_l1
 from fastiou._formulas.shapes.description import Inverted
 from fastiou._runtime import torch_state
+
+_TORCH_REDUCTIONS = {"none": 0, "mean": 1, "sum": 2}
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:
@@ -53,35 +57,6 @@ def loss_by_formulas(pred: Any, target: Any, weights: Any, options: LossOptions)
     return reduced(losses, options.reduction)
 
 
-def _as_array_if_plain(boxes: Tensor) -> Any:
-    return boxes.numpy() if type(boxes) is Tensor and boxes.dtype is torch.float32 else boxes
-
-
-class _CompiledLoss(torch.autograd.Function):
-    """The forward pass computes the gradients too, so the backward pass only scales them."""
-
-    @staticmethod
-    def forward(ctx: Any, pred: Tensor, target: Tensor, weights: Tensor | None, options: LossOptions) -> Tensor:
-        sides = _as_array_if_plain(pred), _as_array_if_plain(target)
-        _, loss, *gradients = evaluate(sides[0], sides[1], weights, options, *ctx.needs_input_grad[:2])
-        ctx.options, ctx.gradients = options, gradients
-        ctx.save_for_backward(pred, target, weights)
-        return torch.from_numpy(loss)
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():  # a second derivative may follow, and needs a graph
-            pred, target, weights = ctx.saved_tensors
-            sides = pred.view_as(pred), target.view_as(target)  # which tells them apart, should they be one tensor
-            wanted = [side for side, needed in zip(sides, ctx.needs_input_grad, strict=False) if needed]
-            loss = loss_by_formulas(*sides, weights, ctx.options)
-            found = iter(torch.autograd.grad(loss, wanted, upstream, create_graph=True))
-            return tuple(next(found) if needed else None for needed in ctx.needs_input_grad)
-        factor = upstream.unsqueeze(-1) if upstream.ndim else upstream
-        # Autograd itself sums over broadcast axes and restores each argument's dtype.
-        return *[None if part is None else torch.from_numpy(part) * factor for part in ctx.gradients], None, None
-
-
 def _is_plain(value: Any) -> bool:
     return isinstance(value, Tensor) and value.numel() > 0
 
@@ -100,12 +75,31 @@ def loss_on_cpu(pred: Any, target: Any, weights: Any, options: LossOptions) -> T
         target.requires_grad and (options.inverted != "raise" or not options.measure.symmetric)
     ):
         return loss_by_formulas(pred, target, weights, options)
-    return _CompiledLoss.apply(pred, target, weights, options)
+    return CompiledLoss.apply(pred, target, weights, options, partial(loss_by_formulas, options=options))
+
+
+def _torch_smooth_l1(pred: Tensor, target: Tensor, sigma: float, reduction: str) -> Tensor:
+    """The one-pass operation that `torch.nn.functional.smooth_l1_loss` calls, without its broadcasting."""
+    return torch._C._nn.smooth_l1_loss(pred, target, _TORCH_REDUCTIONS[reduction], 1 / sigma**2)
+
+
+def _are_alike(pred: Any, target: Any) -> bool:
+    """Two tensors that need no reading."""
+    return (
+        type(pred) is type(target) is Tensor
+        and pred.dtype is target.dtype is torch.float32
+        and pred.shape == target.shape
+        and pred.device == target.device
+        and pred.numel() > 0
+    )
 
 
 def smooth_l1_loss(
     pred: Any, target: Any, positive: Any, sigma: Any, reduction: str, check_shapes: Callable[..., None]
 ) -> Tensor:
+    is_usual = positive is None and type(sigma) is float and reduction != "per_positive"
+    if is_usual and not torch_state.is_traced() and _are_alike(pred, target):
+        return _torch_smooth_l1(pred, target, positive_number("sigma", sigma), reduction)
     inputs = TensorInputs(pred, target, positive, sigma)
     predicted, targets = inputs.admit_rows(pred, "pred", 0), inputs.admit_rows(target, "target", 0)
     predicted, targets = inputs.placed(predicted), inputs.placed(targets)
@@ -129,8 +123,7 @@ def smooth_l1_loss(
         losses = smooth_l1(predicted - targets, sigma * sigma)
         losses = losses if reduction == "none" else losses.sum()
     else:
-        own = "none" if reduction == "none" else "sum"
-        losses = torch.nn.functional.smooth_l1_loss(predicted, targets, reduction=own, beta=1 / sigma**2)
+        losses = _torch_smooth_l1(predicted, targets, sigma, "none" if reduction == "none" else "sum")
     if reduction == "per_positive":
         return losses / (max(rows, 1) if flags is None else flags.sum().clamp(min=1))
     return losses / max(size, 1) if reduction == "mean" else losses

@@ -1,13 +1,17 @@
 """Overlaps on tensors."""
 
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from fastiou._arguments.broadcasting import broadcast_shape
-from fastiou._arguments.options import MAY_SWAP, USES_NUMBA, checked_workers, choose, read_measure
+from fastiou._arguments.options import CLAMPS, MAY_SWAP, USES_NUMBA, checked_workers, choose, read_format, read_measure
 from fastiou._arguments.tensors import TensorInputs
+from fastiou._drivers.on_torch.compiled import CompiledMatrix
 from fastiou._drivers.on_torch.geometry import geometries, saved_arrays
+from fastiou._runtime import torch_state
 
 
 def _overlaps(
@@ -30,12 +34,32 @@ def _overlaps(
     return measure.of(*geometries(a, b, formats, inputs.inverted, measure), constant)
 
 
+def _suits_kernels(a: Any, b: Any, kind: Any, fmt: str, inverted: str) -> bool:
+    """One matrix on the CPU, of a measure whose gradient is compiled."""
+    if not (type(a) is type(b) is Tensor) or torch_state.is_opaque([a, b]) or torch_state.has_tangent([a, b]):
+        return False
+    own = read_format("fmt", fmt)
+    return (
+        a.shape[1:] == b.shape[1:] == (own.width,)
+        and a.dtype is b.dtype
+        and a.dtype in (torch.float32, torch.float64)
+        and not choose("inverted", inverted, CLAMPS)
+        and read_measure(kind, own.shape)[0].is_loss
+    )
+
+
 def pairwise(
     boxes_a: Any, boxes_b: Any, kind: Any, fmt: str, inverted: str, order: str, out: Any, backend: str, workers: Any
 ) -> Tensor:
     any_order = choose("order", order, MAY_SWAP)
     if out is not None:
         raise ValueError("out cannot be used with gradients, off the CPU, or under torch.compile")
+    if _suits_kernels(boxes_a, boxes_b, kind, fmt, inverted):
+        choose("backend", backend, USES_NUMBA)
+        formulas = partial(
+            _overlaps, kind=kind, fmt=fmt, inverted=inverted, backend=backend, workers=None, pairwise=True
+        )
+        return CompiledMatrix.apply(boxes_a, boxes_b, (kind, fmt, order, workers), formulas)
     result = _overlaps(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, pairwise=True)
     return result if any_order else result.contiguous()
 

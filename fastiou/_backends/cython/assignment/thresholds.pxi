@@ -1,5 +1,5 @@
 # Threshold matching of anchors: best gts, then low-quality promotions, then labels.
-# Needs: columns, hulls, seam, criterion, index, search, best, labels.
+# Needs: columns, hulls, seam, criterion, index, search, peaks, best, labels.
 
 cdef enum Promotion:
     NO_PROMOTION, TO_OWN_BEST, TO_CLAIMANT, FIRST_TO_CLAIMANT

@@ -1,5 +1,5 @@
 # Soft-NMS and Matrix NMS, which lower scores in place of dropping boxes.
-# Needs: columns, criterion, index, search, nms.
+# Needs: columns, criterion, index, search, sweep.
 
 
 def soft_suppress(*, Kind kind, double threshold, ndarray boxes, ndarray order, ndarray scores, ndarray classes,
