@@ -9,11 +9,18 @@ from report import Results
 
 RESULTS = Results()
 DOCS = Path(__file__).parents[1] / "docs"
-MARK = "<!-- Everything below is written by `pytest bench --write-docs`. -->"
+MARK = "<!-- written by `pytest bench --write-docs` -->\n"
+RESULTS_HEAD = """# Every case
+
+`pytest bench --write-docs` writes this file. [Benchmarks](../docs/benchmarks.md) has the method and the machine.
+
+"""
 
 
 def pytest_addoption(parser):
-    parser.addoption("--write-docs", action="store_true", help="put this run's tables and chart in docs/")
+    parser.addoption(
+        "--write-docs", action="store_true", help="put this run's tables in results.md, and its headline in docs/"
+    )
 
 
 @pytest.fixture
@@ -49,10 +56,12 @@ def torch_threads():
 
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
-    text = RESULTS.markdown()
+    headline, tables = RESULTS.headline(), RESULTS.markdown()
     terminalreporter.section("ratios to the fastest peer")
-    terminalreporter.write(text)
+    terminalreporter.write(f"{tables}\n{headline}")
     if config.getoption("--write-docs"):
         page = DOCS / "benchmarks.md"
-        page.write_text(f"{page.read_text('utf-8').partition(MARK)[0]}{MARK}\n\n{text}", "utf-8")
+        before, _, after = page.read_text("utf-8").split(MARK)
+        page.write_text(f"{before}{MARK}\n{headline}{MARK}{after}", "utf-8")
+        Path(__file__).with_name("results.md").write_text(RESULTS_HEAD + tables, "utf-8")
         RESULTS.chart(DOCS / "images" / "benchmarks.png")

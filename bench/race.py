@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -25,7 +26,8 @@ class Case:
     contenders: dict[str, Callable]
     target: float | None = None  # the least ratio of the fastest rival's time to ours
     allowance: float | None = None  # for a rival that is our own plain call: the most ratio of ours to its
-    torch_threads: int | None = 1
+    torch_threads: int | None = None  # by default every library may use every core
+    pause: float = 0  # seconds of sleep before each call, in which threads go idle
     aside: tuple[str, ...] = (FLOOR,)
     rounds: int | None = None  # for long calls, of which the usual time allows too few
     tolerance: float | None = 1e-4  # None where the results are not meant to be equal
@@ -63,7 +65,9 @@ def race(cases):
         wrong = checked and not agrees(case, np.asarray(translate(first)))
         del first
         benchmark.group = f"{case.table}: {case.name}"
-        if case.rounds:
+        if case.pause:
+            benchmark.pedantic(call, setup=functools.partial(time.sleep, case.pause), rounds=100)
+        elif case.rounds:
             benchmark.pedantic(call, rounds=case.rounds)
         else:
             benchmark(call)

@@ -12,8 +12,11 @@ from fastiou._backends import cython
 from fastiou._runtime import machine
 from race import OURS
 
-HEADLINE, AGAINST_JAX = "Large matrices", "Large matrices, against the formula under `jax.jit`"
-MEAN_TARGETS = {HEADLINE: 20, AGAINST_JAX: 5}
+HEADLINE = "Large matrices, against the fastest library"
+AGAINST_JAX = "Large matrices, against the formula under `jax.jit`"
+AFTER_A_PAUSE = "Large matrices, against `jax.jit`, with calls 1 ms apart"
+AGAINST_TORCH_COMPILE = "Large matrices, against torchvision under `torch.compile`"
+MEAN_TARGETS = {HEADLINE: 20, AGAINST_JAX: 5, AFTER_A_PAUSE: None, AGAINST_TORCH_COMPILE: None}
 
 
 def duration(seconds):
@@ -39,7 +42,7 @@ class Results:
         self.wrong = collections.defaultdict(set)
         self.missing = set()
         self.figures = []
-        self.doors = {}
+        self.doors = collections.defaultdict(dict)
 
     def add(self, case, contender, seconds, wrong):
         self.seconds[case][contender] = seconds
@@ -77,31 +80,45 @@ class Results:
             "; ".join(notes),
         ]
 
-    def markdown(self):
+    def tables(self):
         tables = collections.defaultdict(list)
         for race in self.races():
             tables[race[0].table].append(race)
+        return tables
+
+    def headline(self):
+        """The machine, and the means over the large matrices."""
+        rows = []
+        for title, target in MEAN_TARGETS.items():
+            if ratios := [ratio for _, _, ratio in self.tables()[title]]:
+                mean = statistics.geometric_mean(ratios)
+                goal = verdict(f"≥ {target}×", mean >= target) if target else ""
+                rows.append([title.partition(", ")[2], f"**{mean:.1f}×**", times(min(ratios)), goal])
         versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba"))
-        parts = [
+        return (
+            f"{table(['large matrices', 'geometric mean', 'worst case', 'target'], rows)}\n\n"
             f"Measured on {datetime.date.today()}: {cpuinfo.get_cpu_info().get('brand_raw')}, "
             f"{machine.usable_cores()} cores, the `{cython.INSTRUCTION_SET}` build, {platform.system()}, "
-            f"Python {platform.python_version()}, {versions}."
-        ]
-        for title, races in tables.items():
+            f"Python {platform.python_version()}, {versions}.\n"
+        )
+
+    def markdown(self):
+        parts = []
+        for title, races in self.tables().items():
             header = ["case", "fastiou", "fastest rival", "ratio", "target", "notes"]
-            parts += [f"### {title}", table(header, [self.row(*race) for race in races])]
-            if target := MEAN_TARGETS.get(title):
-                mean = statistics.geometric_mean(ratio for _, _, ratio in races)
-                parts.append(f"Geometric mean: **{mean:.1f}×** ({verdict(f'target {target}×', mean >= target)}).")
-        if self.doors:
-            header = ["function, boxes", *next(iter(self.doors.values()))]
+            parts += [f"## {title}", table(header, [self.row(*race) for race in races])]
+        for subject, costs in self.doors.items():
+            header = ["call", *next(iter(costs.values()))]
             rows = [
                 [name, duration(seconds["plain"]), *[f"{seconds[door] / seconds['plain']:.1f}" for door in header[2:]]]
-                for name, seconds in self.doors.items()
+                for name, seconds in costs.items()
             ]
-            parts += ["### Ways into the other functions, as a cost against the plain call", table(header, rows)]
+            parts += [f"## Ways into {subject}, as a cost against the plain call", table(header, rows)]
         if self.figures:
-            parts += ["### Start-up, memory, growth and builds", table(["case", "measured", "target"], self.figures)]
+            parts += [
+                "## Start-up, overheads, memory, growth and builds",
+                table(["case", "measured", "target"], self.figures),
+            ]
         if self.missing:
             parts.append(f"Missing, so not timed: {'; '.join(sorted(self.missing))}.")
         return "\n\n".join(parts) + "\n"

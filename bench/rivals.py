@@ -62,6 +62,13 @@ def jax_jit(kind, a, b):
     return lambda: compiled(a, b).block_until_ready()
 
 
+def torch_compile(kind, a, b):
+    torch = peers.need("torch")
+    torch.compiler.reset()  # so that it specialises on these shapes
+    compiled = torch.compile(peers.torchvision_matrix(kind), dynamic=False)
+    return functools.partial(compiled, peers.tensor(a), peers.tensor(b))
+
+
 @functools.cache
 def _compiled_loop(kind):
     code = FOUR_KINDS.index(kind)
@@ -101,6 +108,12 @@ def numba_loop(kind, a, b):
 
 def allocate_and_fill(kind, a, b):
     return functools.partial(np.full, (len(a), len(b)), 0.5, a.dtype)
+
+
+def read_and_fill(a, b):
+    """NumPy's quickest pass over the memory that holds the boxes, and then a result's worth of stores."""
+    stored = (a if a.base is None else a.base).ravel(order="K")
+    return lambda: (stored.max(), np.full((len(a), len(b)), 0.5, a.dtype))
 
 
 RIVALS = {

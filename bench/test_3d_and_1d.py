@@ -51,7 +51,7 @@ def numpy_segments(a, b):
 
 
 def matrix(name, scene, kind, fmt, rivals, target):
-    return Case(TABLE, name, scene, {OURS: ours(kind, fmt), **rivals}, target, torch_threads=None)
+    return Case(TABLE, name, scene, {OURS: ours(kind, fmt), **rivals}, target)
 
 
 test_matrices = race(

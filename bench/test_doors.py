@@ -10,6 +10,7 @@ import fastiou
 import peers
 import scenes
 from race import OURS, Case, race
+from rivals import read_and_fill
 from test_matching import detr_batch
 from test_overlap import two_sets
 
@@ -46,6 +47,38 @@ test_matrix_doors = race(
     for kind, n, m in [("iou", 13, 11), ("iou", 150_001, 7), ("ciou", 1700, 1300)]
     for name, (door, options, allowance) in MATRIX_DOORS.items()
 )
+
+
+test_tall_side = race(
+    Case(
+        "IoU 200,000 × 8, against reading the input and filling the result",
+        name,
+        lambda door=door: [door(boxes) for boxes in two_sets(200_000, 8)],
+        {
+            OURS: lambda a, b, options=options: partial(fastiou.pairwise, a, b, **options),
+            "read and fill": read_and_fill,
+        },
+        allowance=1.5,
+        tolerance=None,
+    )
+    for name, (door, options, _) in [("xyxy", (np.asarray, {}, 0)), *list(DOORS.items())[:6]]
+)
+
+
+def test_small_calls_on_tensors(results, quick_time):
+    boxes, scores = scenes.detections(12)
+    for name, arguments in {
+        "pairwise": (boxes, boxes),
+        "paired": (boxes, boxes),
+        "nms": (boxes, scores),
+        "area": (boxes,),
+    }.items():
+        function = getattr(fastiou, name)
+        extra = quick_time(partial(function, *map(peers.tensor, arguments))) - quick_time(partial(function, *arguments))
+        results.note(f"`{name}` on 12 boxes: CPU tensors, less arrays", extra * 1e6, " µs", 2)
+    torch, tensor = peers.need("torch"), peers.tensor(boxes)
+    floor = 2 * quick_time(tensor.numpy) + quick_time(partial(torch.from_numpy, boxes))
+    results.note("torch's own `numpy()` twice and `from_numpy` once", floor * 1e6, " µs")
 
 
 def batch_scene():
@@ -105,14 +138,74 @@ def calls(count):
     }
 
 
+def costs(quick_time, function, boxes, others, doors):
+    """One row of a table of costs. The first door is the plain call."""
+    times = {}
+    for label, (door, options, _) in doors.items():
+        if label != "tensors" or importlib.util.find_spec("torch"):
+            arguments = {key: door(value) for key, value in boxes.items()}
+            times[label] = quick_time(partial(function, **arguments, **others | options))
+    return times
+
+
 @pytest.mark.parametrize("name", calls(20))
 def test_every_function(results, quick_time, name):
-    """One row of the table of costs: this function through each door, small and large."""
     for count in (23, 20_011):
-        boxes, others = calls(count)[name]
-        times = {}
-        for label, (door, options, _) in {"plain": (np.asarray, {}, 0), **DOORS}.items():
-            if label != "tensors" or importlib.util.find_spec("torch"):
-                arguments = {key: door(value) for key, value in boxes.items()}
-                times[label] = quick_time(partial(getattr(fastiou, name), **arguments, **others, **options))
-        results.doors[f"`{name}` {count:,}"] = times
+        row = costs(quick_time, getattr(fastiou, name), *calls(count)[name], {"plain": (np.asarray, {}, 0), **DOORS})
+        results.doors["the other functions"][f"`{name}` {count:,}"] = row
+
+
+# For each shape: its first format, and another.
+SHAPES = {
+    "cxcywh_rad": "xywh_deg_ccw",
+    "xyxyxyxy": "xyxyxyxy",
+    "xyzxyz": "cxcyczwhd",
+    "lidar": "kitti",
+    "segment": "segment_centred",
+}
+
+
+def shape_calls(fmt, count):
+    extent = 40 * count**0.5
+    boxes, others = (scenes.SHAPE_SCENES[fmt](count, seed, np.float32, extent) for seed in (1, 2))
+    scores, gts, rule = scenes.detections(count)[1], others[:7], {"rule": "mmrotate"} if fmt == "cxcywh_rad" else {}
+    related = scenes.RELATED[fmt][0]
+    batch = {"anchors": boxes, "gt_boxes": others[:20].reshape(4, 5, -1)}
+    found = {
+        "`pairwise` × 7": (fastiou.pairwise, {"boxes_a": boxes, "boxes_b": gts}, {}),
+        "`pairwise` × 7, giou": (fastiou.pairwise, {"boxes_a": boxes, "boxes_b": gts}, {"kind": "giou"}),
+        "`paired`": (fastiou.paired, {"boxes_a": boxes, "boxes_b": others}, {}),
+        "`best_match` × 7": (fastiou.best_match, {"boxes_a": boxes, "boxes_b": gts}, {}),
+        "`overlapping_pairs`": (fastiou.overlapping_pairs, {"boxes_a": boxes}, {}),
+        "`area`": (fastiou.area, {"boxes": boxes}, {}),
+        "`convert`": (lambda boxes, fmt: fastiou.convert(boxes, fmt, related), {"boxes": boxes}, {}),
+        "`nms`": (fastiou.nms, {"boxes": boxes}, {"scores": scores}),
+        "`match_anchors` × a batch of 4 × 5": (fastiou.match_anchors, batch, {}),
+        "`box_loss_and_grad`": (fastiou.box_loss_and_grad, {"pred": boxes, "target": others}, {}),
+    }
+    if fmt != "xyxyxyxy":
+        found["`encode_deltas`"] = fastiou.encode_deltas, {"boxes": boxes, "anchors": others}, rule
+        found["`decode_deltas`"] = fastiou.decode_deltas, {"anchors": boxes}, {"deltas": others / 1e4, **rule}
+    return found
+
+
+@pytest.mark.parametrize("fmt", SHAPES)
+def test_every_shape(results, quick_time, fmt):
+    doors = {
+        "plain": (np.asarray, {}, 0),
+        "another format": (partial(fastiou.convert, src=fmt, dst=SHAPES[fmt]), {"fmt": SHAPES[fmt]}, 0),
+        "a slice": (lambda x: np.concatenate([x, x[..., :2]], axis=-1)[..., :-2], {}, 0),
+        **{label: DOORS[label] for label in ("Fortran order", "tensors", "float64")},
+    }
+    for count in (23, 20_011):
+        for name, (function, boxes, others) in shape_calls(fmt, count).items():
+            row = costs(quick_time, function, boxes, {"fmt": fmt, **others}, doors)
+            results.doors["the other shapes"][f"`{fmt}` {count:,}: {name}"] = row
+
+
+@pytest.mark.parametrize("kind", ["eiou", "siou", scenes.NWD], ids=str)
+def test_every_measure(results, quick_time, kind):
+    for count in (23, 20_011):
+        boxes = calls(count)["best_match"][0]
+        row = costs(quick_time, fastiou.pairwise, boxes, {"kind": kind}, {"plain": (np.asarray, {}, 0), **DOORS})
+        results.doors["the other functions"][f"`pairwise` {count:,} × 7, {kind}"] = row

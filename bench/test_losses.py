@@ -39,7 +39,7 @@ def torchvision(kind, *scene, **options):
 def loss_case(kind, count, target):
     ours = partial(forward_and_backward, partial(fastiou.box_loss, kind=kind))
     contenders = {OURS: ours, "torchvision": partial(torchvision, kind)}
-    return Case("Losses", f"{kind} {count:,} pairs", partial(rows, count), contenders, target, torch_threads=None)
+    return Case("Losses", f"{kind} {count:,} pairs", partial(rows, count), contenders, target)
 
 
 def numpy_loss(pred, target):
@@ -58,7 +58,7 @@ def smooth_l1(count, masked):
         return forward_and_backward((lambda a, b, **k: loss(a[flags], b[flags], **k)) if masked else loss, *scene)
 
     name = f"`smooth_l1_loss` {count:,} rows" + ", 1% positive" * masked
-    return Case("Losses", name, partial(rows, count), {OURS: ours, "torch": theirs}, 1, torch_threads=None)
+    return Case("Losses", name, partial(rows, count), {OURS: ours, "torch": theirs}, 1)
 
 
 test_cpu = race(
@@ -72,7 +72,6 @@ test_cpu = race(
                 partial(rows, n),
                 {OURS: numpy_loss, "torchvision": partial(torchvision, "ciou")},
                 1,
-                torch_threads=None,
             )
             for n in (300, 20_000)
         ],
@@ -83,22 +82,22 @@ test_cpu = race(
 )
 
 
-def matrix_with_gradients(function, a, b):
-    a, b = peers.tensor(a).requires_grad_(), peers.tensor(b)
-    return partial(function, a, b), lambda matrix: matrix.detach()
+def matrix_and_gradient(function, a, b):
+    a, b, weights = peers.tensor(a).requires_grad_(), peers.tensor(b), peers.tensor(np.ones((len(a), len(b)), "f"))
+    grad = peers.need("torch").autograd.grad
+    return lambda: grad(function(a, b), a, weights)[0]
 
 
-test_formulas_on_torch = race(
+test_matrices = race(
     Case(
-        "Matrices that need gradients, on the CPU",
-        f"{kind} {count:,} × {count:,}, forward",
+        "Matrices on CPU tensors, forward and backward",
+        f"{kind} {count:,} × {count:,}",
         partial(rows, count),
         {
-            OURS: partial(matrix_with_gradients, partial(fastiou.pairwise, kind=kind)),
-            "torchvision": lambda a, b, kind=kind: matrix_with_gradients(peers.torchvision_matrix(kind), a, b),
+            OURS: partial(matrix_and_gradient, partial(fastiou.pairwise, kind=kind)),
+            "torchvision": lambda a, b, kind=kind: matrix_and_gradient(peers.torchvision_matrix(kind), a, b),
         },
         1,
-        torch_threads=None,
     )
     for kind in ("iou", "ciou")
     for count in (30, 1000)

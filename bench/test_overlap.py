@@ -9,8 +9,8 @@ import peers
 import scenes
 from fastiou._drivers import torch_drivers
 from race import OURS, Case, race
-from report import AGAINST_JAX, HEADLINE
-from rivals import FOUR_KINDS, jax_jit, rivals_for
+from report import AFTER_A_PAUSE, AGAINST_JAX, AGAINST_TORCH_COMPILE, HEADLINE
+from rivals import FOUR_KINDS, jax_jit, rivals_for, torch_compile
 
 
 def two_sets(height, width):
@@ -29,7 +29,7 @@ def anchors_and_gts():
 
 def matrix(table, name, scene, kind, target):
     contenders = {OURS: lambda a, b: partial(fastiou.pairwise, a, b, kind), **rivals_for(kind)}
-    return Case(table, f"{kind} {name}", scene, contenders, target, torch_threads=None)
+    return Case(table, f"{kind} {name}", scene, contenders, target)
 
 
 def matrices(table, shapes, target, kinds=FOUR_KINDS):
@@ -38,16 +38,25 @@ def matrices(table, shapes, target, kinds=FOUR_KINDS):
 
 LARGE = matrices(HEADLINE, [(1000, 1000), (5000, 5000), (200_000, 8), (50, 8400)], 5)
 test_large = race(LARGE)
-test_against_jax = race(
-    Case(
-        AGAINST_JAX,
-        case.name,
-        case.scene,
-        {OURS: case.contenders[OURS], "`jax.jit`": partial(jax_jit, case.name.split()[0])},
-        1.5,
+
+
+def against_compiler(table, name, rival, cases, **options):
+    return race(
+        Case(
+            table,
+            case.name,
+            case.scene,
+            {OURS: case.contenders[OURS], name: partial(rival, case.name.split()[0])},
+            1.5,
+            **options,
+        )
+        for case in cases
     )
-    for case in LARGE
-)
+
+
+test_against_jax = against_compiler(AGAINST_JAX, "`jax.jit`", jax_jit, LARGE)
+test_against_jax_after_a_pause = against_compiler(AFTER_A_PAUSE, "`jax.jit`", jax_jit, LARGE, pause=1e-3)
+test_against_torch_compile = against_compiler(AGAINST_TORCH_COMPILE, "`torch.compile`", torch_compile, LARGE)
 test_small = race(matrices("Small matrices", [(8, 8)], 1.5) + matrices("Small matrices", [(64, 64)], 3))
 test_other_shapes = race(
     matrices("Other matrices", [(1, 1), (3, 5), (29, 31), (1, 70_001), (317, 211), (30_011, 67)], 1, ["iou", "ciou"])
@@ -71,7 +80,6 @@ test_newer_measures = race(
         f"{kind} 1,000 × 1,000, against {name}",
         partial(two_sets, 1000, 1000),
         {OURS: lambda a, b, kind=kind: partial(fastiou.pairwise, a, b, kind), name: rival},
-        torch_threads=None,
         **goal,
     )
     for kind in ("eiou", "siou", scenes.NWD)
@@ -86,18 +94,28 @@ def matrix_then_argmax(kind, a, b):
     return lambda: fastiou.pairwise(a, b, kind).argmax(1)
 
 
+def best_match(kind, a, b):
+    return lambda: fastiou.best_match(a, b, kind).index
+
+
 test_best_match = race(
     Case(
         "`best_match`",
         f"{kind} {n:,} × {m:,}",
         partial(two_sets, n, m),
         {
-            OURS: lambda a, b, kind=kind: (partial(fastiou.best_match, a, b, kind), lambda best: best.index),
+            OURS: partial(best_match, kind),
             "fastiou pairwise + argmax": partial(matrix_then_argmax, kind),
         },
-        target=1,
+        target=1.2,
     )
-    for n, m in [(64, 64), (300, 300), (1000, 1000), (5000, 5000), (200_000, 8), (50, 8400), (8, 200_000)]
+    for n, m in [
+        *[(side, side) for side in (8, 64, 300, 1000, 5000)],
+        (200_000, 8),
+        (40, 1000),
+        (50, 8400),
+        (8, 200_000),
+    ]
     for kind in ("iou", "ciou")
 )
 
@@ -191,6 +209,17 @@ HELPERS = {
         {"mmdet": mmdet_boxes("distance2bbox")},
     ),
 }
+test_coders_against_a_copy = race(
+    Case(
+        "Row by row",
+        f"`{name}` 200,000, against a copy",
+        partial(two_sets, 200_000, 200_000),
+        {OURS: HELPERS[name][0], "a copy of one side": lambda a, b: a.copy},
+        allowance=0,
+        tolerance=None,
+    )
+    for name in ("encode_deltas", "decode_deltas")
+)
 test_helpers = race(
     Case("Row by row", f"`{name}` {n:,}", partial(two_sets, n, n), {OURS: ours, **rivals}, 1, tolerance=0.01)
     for name, (ours, rivals) in HELPERS.items()

@@ -33,6 +33,17 @@ a, b = scenes.boxes(1000, 1), scenes.boxes(1000, 2)
 for kind in ("iou", "ciou"):
     print(min(timeit.repeat(lambda: fastiou.pairwise(a, b, kind, workers=1), number=10)) / 10)
 """
+IDLING = """
+import statistics, time, fastiou, scenes
+a, spent = scenes.boxes(64), []
+for _ in range(20):
+    time.sleep(0.005)
+    others = time.process_time() - time.thread_time()
+    fastiou.pairwise(a, a, workers=2)
+    time.sleep(0.02)
+    spent.append(time.process_time() - time.thread_time() - others)
+print(statistics.median(spent))
+"""
 
 
 def numbers_from(program, **environment):
@@ -65,6 +76,12 @@ def test_start_up(results, tmp_path):
 def test_instruction_sets(results, build):
     for kind, seconds in zip(("iou", "ciou"), numbers_from(ONE_THREAD, FASTIOU_ISA=build), strict=True):
         results.note(f"`{build}` build, {kind} 1,000 × 1,000, one thread", seconds * 1e6, " µs")
+
+
+def test_idle_threads(results):
+    """In a process of its own, as other libraries' threads spin for far longer."""
+    (seconds,) = numbers_from(IDLING, OPENBLAS_NUM_THREADS="1")
+    results.note("a helper thread's processor time for a tiny call and a pause of 20 ms", seconds * 1e6, " µs", 200)
 
 
 def test_memory(results):

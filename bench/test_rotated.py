@@ -61,7 +61,7 @@ def probiou(a, b):
 def iou_case(height, width, spread, target):
     contenders = {OURS: ours("iou", RAD), "powerboxes": powerboxes, "torchvision": torchvision}
     scene = partial(two_sets, height, width, spread)
-    return Case(TABLE, f"iou {height:,} × {width:,}, {spread}", scene, contenders, target, torch_threads=None)
+    return Case(TABLE, f"iou {height:,} × {width:,}, {spread}", scene, contenders, target)
 
 
 test_matrices = race(
@@ -95,7 +95,6 @@ test_matrices = race(
                 partial(two_sets, 1000, 1000, spread),
                 {OURS: ours("probiou", RAD), "ultralytics": probiou},
                 10,
-                torch_threads=None,
                 tolerance=1e-3,
             )
             for spread in SPREADS
@@ -145,7 +144,6 @@ test_loss = race(
             "oriented-det": oriented_det,
         },
         target,
-        torch_threads=None,
         tolerance=0.01,
     )
     for count, target in [(1000, 15), (100_000, 40)]

@@ -74,7 +74,7 @@ test_nms = race(
     [
         *[
             Case("`nms`", f"{count:,} boxes", partial(scenes.detections, count), NMS, target)
-            for count, target in [(10, 1), (100, 1), (1000, 3), (10_000, 8), (100_000, 5)]
+            for count, target in [(10, 1), (100, 1), (1000, 3), (10_000, 10), (100_000, 10)]
         ],
         *[
             Case("`nms`", f"20,000, {v}", partial(hard_scene, 20_000, v), NMS, 1)

@@ -61,7 +61,7 @@ def by_image(points, boxes, scores, gts, labels, valid):
 
 def loop(function, *scene):
     points, *parts = by_image(*scene)
-    return lambda: [function(points, *image) for image in zip(*parts, strict=True)]
+    return lambda: [function(points, *image, workers=1) for image in zip(*parts, strict=True)]
 
 
 def hotcoco(data):
@@ -102,7 +102,6 @@ test_batches = race(
             {OURS: our_assigner, "ultralytics": ultralytics_assigner},
             20,
             rounds=15,
-            torch_threads=None,
         ),
         *[
             Case(
@@ -145,6 +144,26 @@ test_batches = race(
 )
 
 
+def scipy_kmeans(gts):
+    """YOLOv5's autoanchor begins with this, on Euclidean distances and with its 30 restarts."""
+    sizes = gts[:, 2:] - gts[:, :2]
+    return partial(peers.need("scipy.cluster.vq").kmeans, sizes / sizes.std(0), 9, iter=30), lambda result: result[0]
+
+
+test_fit_shapes = race(
+    Case(
+        TABLE,
+        f"`fit_shapes`, {count:,} gts",
+        lambda count=count: [scenes.ground_truth(count)],
+        {OURS: lambda gts: partial(fastiou.fit_shapes, gts, 9), "SciPy's k-means": scipy_kmeans},
+        1,
+        rounds=3,
+        tolerance=None,
+    )
+    for count in (300, 30_000)
+)
+
+
 def test_anchor_report_s_memory(results):
     for images in (10_000, 100_000):
         anchors, gts = report_scene(images)
@@ -159,7 +178,7 @@ def test_anchor_report_s_memory(results):
 def swap(name, program, **options):
     """Their results are compared in `tests/test_recipes.py`."""
     contenders = {title: partial(program, swapped=title == OURS, **options) for title in (OURS, "as it is")}
-    return Case("Whole steps of real programs", name, tuple, contenders, torch_threads=None, rounds=7, tolerance=None)
+    return Case("Whole steps of real programs", name, tuple, contenders, rounds=7, tolerance=None)
 
 
 def validation_nms(swapped):
