@@ -171,3 +171,24 @@ def test_sampling(size, counts):
         seen |= {*positive, *negative}
     assert len(seen) == (26 if size else 0)
     assert_array_equal(*(fastiou.sample_anchors(match, size=size, rng=5).negative for _ in range(2)))
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_the_coders_logarithm_and_exponential_over_their_whole_range(dtype):
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    ends = np.log([limits.smallest_subnormal, limits.max], dtype=np.longdouble).astype(float)
+    powers = np.r_[
+        rng.uniform(ends[0] - 3, ends[1] + 3, 5000), rng.normal(0, 1, 5000), 0, -np.inf, np.inf, np.nan
+    ].astype(dtype)
+    deltas, anchor = np.column_stack([0 * np.isnan(powers), powers]).astype(dtype), np.array([[-1, 1]], dtype)
+    with np.errstate(all="ignore"):
+        grown = fastiou.decode_deltas(deltas, anchor / 2, max_log_scale=np.inf, fmt="segment")[:, 1]
+        expected = np.exp(powers.astype(np.longdouble)).astype(dtype) / 2
+    assert_allclose(grown, expected, rtol=2 * limits.eps, atol=limits.smallest_subnormal)
+    assert grown[-4] == 0.5
+
+    lengths = np.r_[10 ** rng.uniform(-17, 17, 5000), rng.uniform(0.5, 2, 5000), 1].astype(dtype)
+    for base in np.array([1, 1e-21 if dtype == "f" else 1e-291], dtype):
+        segments = np.column_stack([0 * lengths, lengths])
+        logarithms = fastiou.encode_deltas(segments, np.array([[0, base]], dtype), fmt="segment")[:, 1]
+        assert_allclose(logarithms, np.log((lengths / base).astype(np.longdouble)), rtol=2 * limits.eps)

@@ -11,7 +11,7 @@ SCENE = """
     points, boxes, scores, gts, labels = scenes.head_predictions(30, side=256, classes=8)
     points, strides, classes = points.xy, points.strides, np.arange(len(boxes)) % 5
     ranking, mask, others = scores[:, 0].copy(), classes > 0, scenes.jittered(boxes)
-    match = fastiou.match_anchors(boxes, gts)
+    long_side, match = scenes.boxes(2500), fastiou.match_anchors(boxes, gts)
     gt_index = match.gt_index
     head = points, boxes, scores, gts, labels
     CALLS = [
@@ -47,7 +47,15 @@ SCENE = """
         lambda: fastiou.match_task_aligned(points, *[part[None] for part in head[1:]], final_topk=1, workers=2),
         lambda: fastiou.match_boxes(gts, gts, bonus=scores[:30, :1] * labels, solve_first=True),
         lambda: fastiou.smooth_l1_loss(boxes, others, positive=mask),
-        lambda: fastiou.encode_deltas(boxes, others),
+        lambda: fastiou.encode_deltas(boxes, others, workers=2),
+        lambda: fastiou.pairwise(long_side, gts, workers=2),
+        lambda: fastiou.best_match(gts, long_side[::-1], fmt="yxyx", workers=2),
+        lambda: fastiou.best_match(gts, gts),
+        lambda: fastiou.nms(gts, ranking[:30]),
+        lambda: fastiou.nms_groups(long_side, long_side[:, 0], 0.9, classes=np.arange(len(long_side)) % 3, workers=3),
+        lambda: fastiou.overlapping_pairs(long_side, threshold=0.5, workers=3),
+        lambda: fastiou.match_anchors(long_side, gts, workers=3),
+        lambda: fastiou.area(long_side[::-1], fmt="xyxy_inclusive"),
         lambda: fastiou.clip(boxes[::2], width=9, height=9, fmt="xywh"),
     ]
     SHAPED = {fmt: scenes.SHAPE_SCENES[fmt](len(boxes)) for fmt in ["xyxyxyxy", "kitti", "xyzxyz", "segment"]}
@@ -64,7 +72,8 @@ REWRITE = """
     import sys, time, warnings
     warnings.simplefilter("ignore")
     sys.setswitchinterval(1e-5)
-    arrays, done = [*head, strides, classes, ranking, mask, others, gt_index, *SHAPED.values()], threading.Event()
+    arrays = [*head, strides, classes, ranking, mask, others, gt_index, long_side, *SHAPED.values()]
+    done = threading.Event()
 
     def rewrite():
         rng = np.random.default_rng(0)
@@ -113,7 +122,7 @@ def test_inputs_rewritten_during_calls(python, backend, seconds):
 def test_the_smallest_stacks_beside_a_busy_thread(python, dtype):
     program = f"""
     import os, sys
-    boxes, others, gts = boxes.astype("{dtype}"), others.astype("{dtype}"), gts.astype("{dtype}")
+    boxes, others, gts, long_side = (rows.astype("{dtype}") for rows in (boxes, others, gts, long_side))
     SHAPED = {{fmt: rows.astype("{dtype}") for fmt, rows in SHAPED.items()}}
     expected, done, results = [call() for call in CALLS[:10]], threading.Event(), []
     for call in CALLS:

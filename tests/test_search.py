@@ -7,7 +7,9 @@ from numpy.testing import assert_array_equal
 import fastiou
 import peers
 import scenes
+from fastiou._backends import cython
 from scenes import KINDS
+from test_suppression import by_algorithm
 
 
 def mixed(count, seed):
@@ -71,3 +73,33 @@ def test_overlapping_pairs_against_shapely():
     rows, cols = shapely.STRtree(polygons).query(polygons)
     pairs = fastiou.overlapping_pairs(boxes)
     assert_array_equal(pairs.rows * len(boxes) + pairs.cols, np.sort((rows * len(boxes) + cols)[rows < cols]))
+
+
+def awkward_scenes():
+    boxes, rng = scenes.boxes(20_000, dtype=float, extent=10_000), np.random.default_rng(0)
+    x, y = np.divmod(rng.permutation(20_000), 128)
+    yield "even", boxes
+    yield "far-off outliers", np.vstack([boxes, boxes[:30] + 10.0 ** np.arange(5, 35)[:, None]])
+    yield "two distant clusters", boxes + 1e12 * (np.arange(20_000) % 2)[:, None]
+    yield "a lattice", np.column_stack([x, y, x + 1, y + 1]) * 70.0
+    yield "a pile amid a few", np.where((np.arange(20_000) % 200 == 0)[:, None], boxes, boxes[1])
+    yield "a few huge boxes", boxes + [0, 0, 5000, 5000] * (np.arange(20_000) % 100 == 0)[:, None]
+
+
+@pytest.mark.parametrize(("name", "boxes"), awkward_scenes(), ids=lambda value: value if isinstance(value, str) else "")
+def test_the_order_keeps_neighbours_together(name, boxes):
+    order = cython.float64.spatial_order(boxes)
+    assert_array_equal(np.sort(order), np.arange(len(boxes)))
+    leaves = boxes[order[:20_000]].reshape(-1, 16, 4)
+    sides = leaves[..., 2:].max(1) - leaves[..., :2].min(1)
+    assert np.percentile(sides.max(1), 95) < 1500  # 16 boxes need about 400, and any 16 would span 9,000
+
+
+@pytest.mark.parametrize("threshold", [0.02, 0.5, 0.75, 0.999999])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 3e6), (1e-21, 0), (1e14, 0)])
+@pytest.mark.parametrize("kind", ["iou", "ciou", "ios"])
+def test_looking_only_at_the_middle_of_a_box_misses_nothing(threshold, scale, shift, kind):
+    boxes, scores = scenes.detections(1500)
+    boxes = ((np.round(boxes / 8) * 8 + shift) * scale).astype(np.float32)
+    by_scan, by_index = (by_algorithm(name, boxes, scores, None, kind, threshold) for name in ("scan", "index"))
+    assert_array_equal(by_index[1], by_scan[1])

@@ -1,5 +1,6 @@
 """The generated loops, found by what they were generated from."""
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ def kernels_for(array: Array) -> "Kernels":
     return KERNELS[array.itemsize == 8]
 
 
+@functools.lru_cache(maxsize=256)
 def kind_of(measure: Measure, shape: Shape, constant: float = 0.0) -> Kind:
     facts = float32.MEASURE_FACTS.get(f"{shape.name} {measure.name}")
     if facts is None:

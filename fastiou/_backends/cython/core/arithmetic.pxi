@@ -36,6 +36,11 @@ cdef inline real larger(real x, real bound) noexcept nogil:
     return bound if bound > x else x
 
 
+cdef inline real remainder_of(real x, real modulus) noexcept nogil:
+    """Most angles are within a turn, and the C library is slow even on those."""
+    return x if absolute(x) < modulus else exact_remainder(x, modulus)
+
+
 cdef inline real as_float32(real x) noexcept nogil:
     return <float>x
 

@@ -83,6 +83,13 @@ cdef inline void copy_box(Columns source, Columns destination, Py_ssize_t fields
         destination.data[field * destination.pitch] = source.data[field * source.pitch]
 
 
+cdef inline void copy_strided(const char* data, Py_ssize_t step, Py_ssize_t count, output out,
+                              Py_ssize_t out_step) noexcept nogil:
+    """`step` is in bytes."""
+    for i in range(count):
+        out[i * out_step] = (<const real*>(data + i * step))[0]
+
+
 cdef inline void split_corners(const real* corners, Py_ssize_t first, Py_ssize_t count, output x1, output y1,
                                output x2, output y2, output area) noexcept nogil:
     for i in range(first, first + count):
@@ -107,8 +114,10 @@ cdef void unpack(Rows rows, Py_ssize_t count, Py_ssize_t padded, bint with_aspec
             split_corners(rows.data, 4 * four, 4, x1, y1, x2, y2, column_of(into, AREA))
         split_corners(rows.data, count - count % 4, count % 4, x1, y1, x2, y2, column_of(into, AREA))
     else:
-        for i in range(count):
-            copy_box(Columns(<real*>rows.data + i * rows.width, 1), columns_from(into, i), rows.width)
+        for part in range(steps_of(count, BLOCK)):
+            for field in range(rows.width):
+                copy_strided(<const char*>(rows.data + part * BLOCK * rows.width + field), rows.width * sizeof(real),
+                             min(<Py_ssize_t>BLOCK, count - part * BLOCK), column_of(into, field) + part * BLOCK, 1)
     for field in range(0 if padded == count else AREA + 1 if rows.width == CORNERS else rows.width):
         numbers = column_of(into, field)
         last = numbers[count - 1]

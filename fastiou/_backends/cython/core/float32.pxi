@@ -13,7 +13,7 @@ cdef extern from "<math.h>" nogil:
     float square_root "sqrtf"(float)
     float absolute "fabsf"(float)
     float rounded_down "floorf"(float)
-    float remainder_of "fmodf"(float, float)
+    float exact_remainder "fmodf"(float, float)
     float cosine "cosf"(float)
     float sine "sinf"(float)
     float arctangent "atan2f"(float, float)

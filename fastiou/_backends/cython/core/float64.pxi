@@ -13,7 +13,7 @@ cdef extern from "<math.h>" nogil:
     double square_root "sqrt"(double)
     double absolute "fabs"(double)
     double rounded_down "floor"(double)
-    double remainder_of "fmod"(double, double)
+    double exact_remainder "fmod"(double, double)
     double cosine "cos"(double)
     double sine "sin"(double)
     double arctangent "atan2"(double, double)

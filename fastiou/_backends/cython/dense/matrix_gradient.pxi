@@ -15,8 +15,7 @@ ctypedef struct MatrixGradient:
 cdef inline bint gather_weights(const char* data, Py_ssize_t step, Py_ssize_t count, output out) noexcept nogil:
     """False if all are 0, as most are after a maximum or a selection."""
     cdef wide_flag found = 0
-    for lane in range(count):
-        out[lane] = (<const real*>(data + lane * step))[0]
+    copy_strided(data, step, count, out, 1)
     for lane in range(CHUNK):
         found |= out[lane] != 0
     return found != 0

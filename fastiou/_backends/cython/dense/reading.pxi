@@ -72,28 +72,20 @@ cdef bint any_fault(const Source* source, const real* rows, const real* converte
     return any_unsound(rows if source.has_sizes else converted, count, source.has_sizes)
 
 
-cdef inline void copy_strided(const Source* source, const char* data, Py_ssize_t start, Py_ssize_t stop,
-                            Py_ssize_t width, real* out) noexcept nogil:
-    for i in range(start, stop):
-        for column in range(width):
-            out[width * i + column] = (<const real*>(data + i * source.row_step + column * source.column_step))[0]
-
-
 cdef inline void make_contiguous(const Source* source, const char* data, Py_ssize_t count, output out) noexcept nogil:
-    cdef Py_ssize_t row_step = source.row_step, column_step = source.column_step
-    if source.width != 4:
-        copy_strided(source, data, 0, count, source.width, out)
-    elif column_step == sizeof(real):
+    cdef Py_ssize_t row_step = source.row_step, column_step = source.column_step, width = source.width, done = 0
+    if width == CORNERS and column_step == sizeof(real):
         for i in range(count):
-            memcpy(out + 4 * i, data + i * row_step, 4 * sizeof(real))
-    elif row_step == sizeof(real):
-        for four in range(count // 4):  # see `unpack`
-            for i in range(4 * four, 4 * four + 4):
-                for column in range(4):
-                    out[4 * i + column] = (<const real*>(data + column * column_step))[i]
-        copy_strided(source, data, count - count % 4, count, 4, out)
-    else:
-        copy_strided(source, data, 0, count, 4, out)
+            memcpy(out + CORNERS * i, data + i * row_step, CORNERS * sizeof(real))
+        return
+    if width == CORNERS and row_step == sizeof(real):
+        done = count - count % 16
+        for i in range(done):
+            for column in range(CORNERS):
+                out[CORNERS * i + column] = (<const real*>(data + column * column_step))[i]
+    for column in range(width):
+        copy_strided(data + done * row_step + column * column_step, row_step, count - done, out + done * width + column,
+                     width)
 
 
 cdef Rows read_part(const Source* source, Py_ssize_t first, Py_ssize_t count, real* room,
