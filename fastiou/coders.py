@@ -1,6 +1,7 @@
 """Boxes as a head regresses them: offsets from anchors, or distances from points. All are differentiable.
 
 Leading axes broadcast from the right, as in NumPy. Per-class deltas (N, classes, 4) need `anchors[:, None]`.
+`workers` is the number of threads: None for as many as pay, or -1 for every core.
 """
 
 import math

@@ -162,7 +162,7 @@ def overlapping_pairs(
 
     With one set, each pair comes once (row < column) and no box is paired with itself; `ioa`, which is not
     symmetric, gives both directions. Below a threshold of 0 disjoint boxes can pass, so every pair is computed.
-    Tensors from any device are copied to the CPU and back, detached.
+    `workers` is as in `pairwise`. Tensors from any device are copied to the CPU and back, detached.
 
     >>> fastiou.overlapping_pairs([[0, 0, 4, 4], [9, 9, 10, 10], [0, 0, 4, 2]])
     Pairs(rows=array([0]), cols=array([2]), values=array([0.5]))

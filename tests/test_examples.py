@@ -49,6 +49,7 @@ def test_docstrings(name):
     [
         ("draw_anchors", [], r"unmatched gts: \[2\]"),
         ("draw_nms", [], r"NMS: 3 .*0.85 0.68]\nDIoU-NMS: 3 .*0.9  0.85]\nSoft-NMS: 3 .*0.85 0.52]"),
+        ("draw_shapes", [], r"(?s)upright 0.24.*cuboid 0.18.*segment 0.38"),
         ("draw_angles", [], r"cxcywh_deg_ccw 100, 50, 60, 24, -30"),
         ("aerial_tiles", [], r"51 lorries\n.*\nNMS on the outlines: 51\nNMS on upright hulls: [12]\d"),
         ("iou_against_giou", [], r"5\d% of the pairs"),

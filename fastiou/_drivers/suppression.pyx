@@ -1,4 +1,4 @@
-"""What every kind of suppression starts from. Compiled, because NMS on a hundred boxes is all overhead."""
+"""Greedy suppression, and the candidates that every kind starts from. Compiled, as a small call is all overhead."""
 
 cimport cython
 cimport numpy as cnp
@@ -113,8 +113,10 @@ def merge_boxes(record, boxes, scores, threshold, classes, kind, score_threshold
     cdef Candidates candidates = read_candidates(inputs, boxes, scores, classes, score_threshold)
     keep, taken_by = candidates.suppress(criterion, NO_CAP, None, inputs.workers)
     hulls = inputs.kernels.group_hulls(candidates.boxes, candidates.order, taken_by, length(keep))
-    labels = new_zeros(length(keep), cnp.NPY_INT64) if candidates.classes is None else candidates.classes[keep]
+    classes = new_zeros(length(keep), cnp.NPY_INT64) if candidates.classes is None else candidates.classes[keep]
     cdef ndarray best = candidates.scores[keep]
     if not (cnp.PyArray_ISFLOAT(best) and cnp.PyArray_ISNOTSWAPPED(best)):
         best = best.astype(best.dtype.newbyteorder("=") if cnp.PyArray_ISFLOAT(best) else "float64")
-    return inputs.record(record, (hulls if inputs.fmt is XYXY else rowwise.in_call_format(inputs, hulls), best, labels, keep))
+    if inputs.fmt is not XYXY:
+        hulls = rowwise.in_call_format(inputs, hulls)
+    return inputs.record(record, (hulls, best, classes, keep))

@@ -21,7 +21,7 @@ from fastiou._formulas.losses import loss_of, smooth_l1
 from fastiou._formulas.shapes.description import Inverted
 from fastiou._runtime import torch_state
 
-_TORCH_REDUCTIONS = {"none": 0, "mean": 1, "sum": 2}
+_TORCH_REDUCTIONS: dict[str, Any] = {"none": 0, "mean": 1, "sum": 2}
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:

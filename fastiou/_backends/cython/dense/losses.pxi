@@ -102,7 +102,8 @@ def box_losses(*, Kind kind, Loop gradient, bint logarithmic, ndarray pred, Read
     job.targets, job.weights, job.count, job.out = rows_of(targets), reals(weights), row_count(pred), reals(result)
     job.scale = 1 if scale_of_sum is None else scale_of_sum
     cdef double work = job.count * (2 * reader.ordering.cost + (5 if by_pred else 1) * kind.cost) * (sizeof(real) // 4)
-    share(fill_loss_bands, &job, steps_of(job.count, BAND), thread_count(workers, work), scratch_size(job.targets.width))
+    share(fill_loss_bands, &job, steps_of(job.count, BAND), thread_count(workers, work),
+          scratch_size(job.targets.width))
     if scale_of_sum is None:
         return result, pred_gradients, target_gradients
     cdef ndarray total = cnp.PyArray_EMPTY(0, NULL, REAL, 0)

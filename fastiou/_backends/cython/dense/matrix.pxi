@@ -35,7 +35,8 @@ cdef void fill_units(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop,
     cdef const Matrices* job = <const Matrices*>untyped_job
     cdef const Measure* measure = &job.measure
     cdef Columns band = band_in(member), tile = tile_in(member, job.rows.result_width)
-    cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE), in_band = -1, in_tile = -1
+    cdef Py_ssize_t bands = steps_of(job.height, job.band), tiles = steps_of(job.width, TILE)
+    cdef Py_ssize_t in_band = -1, in_tile = -1
     cdef Py_ssize_t matrix = 0, top = 0, left = 0, height, width, padded, spilling, first_row, first_column
     for unit in range(start, stop):
         if unit > 0:  # divisions that a small call would notice

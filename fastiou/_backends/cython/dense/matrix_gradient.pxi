@@ -37,7 +37,8 @@ cdef void sum_slopes(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop,
         for j in range(job.width):
             if must_stop(member, 8 * CHUNK):
                 return
-            if not gather_weights(job.weights + first * job.row_step + j * job.column_step, job.row_step, size, weights):
+            given_weights = job.weights + first * job.row_step + j * job.column_step
+            if not gather_weights(given_weights, job.row_step, size, weights):
                 continue
             for field in range(numbers):
                 number, column = job.columns.data[j * numbers + field], column_of(repeated, field)

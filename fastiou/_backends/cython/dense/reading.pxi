@@ -116,7 +116,7 @@ cdef void unpack_from(const Source* source, Py_ssize_t first, Py_ssize_t count, 
     cdef Py_ssize_t done = 0, size
     if source.is_contiguous and source.convert == NULL and (checks_columns or source.is_faulty == NULL):
         done = count
-        unpack(Rows(<const real*>(source.data + first * source.row_step), source.width), count, padded, with_aspect, into)
+        unpack(rows_from(Rows(<const real*>source.data, source.width), first), count, padded, with_aspect, into)
     while done < count:
         size = min(source.part_size, count - done)
         unpack(read_part(source, first + done, size, <real*>member.scratch, not checks_columns), size,

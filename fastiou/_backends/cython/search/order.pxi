@@ -106,7 +106,8 @@ cdef void find_cells(Rows rows, const Grid* grid, const int64_t* items, Py_ssize
             cells[i] = cells[i] * own.cells + (own.cells - 1 - step if cells[i] & 1 else step)  # there and back
             longest[i] = larger(longest[i], highs[i] - lows[i])
     for i in range(count):
-        out[i] = first_extra if longest[i] < shortest_usual else first_extra + 1 if longest[i] > longest_usual else cells[i]
+        step = first_extra if longest[i] < shortest_usual else cells[i]
+        out[i] = first_extra + 1 if longest[i] > longest_usual else step
 
 
 cdef int count_cells(Rows rows, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, int* cell_of,

@@ -32,7 +32,7 @@ cdef inline int list_lanes(uint32_t mask, int first, int* out) noexcept nogil:
 
 
 cdef inline uint32_t touching_children(Columns hulls, Hull box, bint is_deep, Depth depth) noexcept nogil:
-    """A bit for each of FAN hulls. GCC vectorises so short a loop only where it stores, so the bits are joined after."""
+    """A bit for each of FAN hulls. GCC vectorises so short a loop only if it stores, so they are joined after."""
     cdef uint32_t bits[FAN]
     cdef uint64_t pairs[4]
     for lane in range(FAN):

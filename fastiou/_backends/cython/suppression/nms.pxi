@@ -11,7 +11,8 @@ def suppress(Kind kind, double threshold, ndarray boxes, ndarray order, ndarray 
     cdef char* scratch = <char*>start_of(memory)
     cdef Rows rows = rows_of(boxes)
     cdef const int64_t* items = integers(order)
-    cdef Suppression job = scan_of(kind, threshold, count, <int64_t*>(scratch + scratch_bytes), integers(taken_by), scratch)
+    cdef Suppression job = scan_of(kind, threshold, count, <int64_t*>(scratch + scratch_bytes), integers(taken_by),
+                                   scratch)
     job.classes, job.most = integers(classes), most
     if count > BAND or algorithm is not None:  # one band is always scanned, and a small call would notice asking
         job.criterion = criterion_of(kind, threshold, True)
