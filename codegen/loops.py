@@ -1,5 +1,6 @@
 """The text of each form of loop that `core/loop_types.pxi` declares."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -93,6 +94,8 @@ def pullback_loop(is_double: bool, prepare: Callable[[Row], Row], width: int) ->
 
 
 _LANE_LOOP = "void {}(Columns a, Columns b, real constant, output out)"
+_GRADIENT_LOOP = "void {}(Columns a, Columns b, real constant, output out, output spare)"
+_SPARE_CHUNKS = 128  # SPARE in `sizes.pxd`
 
 
 def calls_in(results: Sequence[Symbol]) -> list[list[Symbol]]:
@@ -126,14 +129,22 @@ def lane_loop(results: Sequence[Symbol]) -> Body:
         )
         lines.extend(_loop("for i in range(CHUNK):", codes[-1], [place.format(k) for k in range(len(symbols))]))
 
-    storage = [f"cdef real operands[{max(len(call[0].operands) for call in calls)} * CHUNK]"] if calls else []
+    sizes = {"operands": max(len(call[0].operands) for call in calls)} if calls else {}
     for first, *_ in calls:
         routine, array = first.detail[0], arrays[first.number]
-        storage.append(f"cdef real {array}[{len(routine.results)} * CHUNK]")
+        sizes[array] = len(routine.results)
         add_loop(first.operands, "operands[{} * CHUNK + i]")
         lines.append(f"{routine_name(routine)}(operands, {array})")
     add_loop(results, "out[{} * BAND + i]")
-    return _LANE_LOOP, _body([*storage, *_declarations(*codes), *lines])
+    lines = [*_declarations(*codes), *lines]
+    if len(results) == 1:
+        return _LANE_LOOP, _body([*[f"cdef real {name}[{size} * CHUNK]" for name, size in sizes.items()], *lines])
+    # A gradient's arrays would overflow a small stack.
+    starts = list(itertools.accumulate(sizes.values(), initial=0))
+    if starts[-1] > _SPARE_CHUNKS:
+        raise ValueError("a gradient needs more scratch memory than SPARE")
+    storage = [f"cdef real* {name} = spare + {start} * CHUNK" for name, start in zip(sizes, starts, strict=False)]
+    return _GRADIENT_LOOP, _body([*storage, *lines])
 
 
 def lane_value(is_double: bool, measure: Measure, shape: Shape) -> list[Symbol]:

@@ -64,7 +64,7 @@ def box_loss(
         return triton_drivers().box_loss(pred, target, weights, options)
     if torch_state.needs_torch(pred, target, weights):
         tensors = torch_state.tensors_among(pred, target, weights)
-        if torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors):
+        if torch_state.is_opaque(tensors) or torch_state.has_tangent(tensors) or torch_state.is_transforming():
             return torch_drivers().loss_by_formulas(pred, target, weights, options)
         return torch_drivers().loss_on_cpu(pred, target, weights, options)
     inputs, loss, _, _ = evaluate(pred, target, weights, options, by_pred=False, by_target=False)

@@ -87,7 +87,7 @@ def pairwise(
         order: With `A`, a tall and narrow result is a transposed view, which is faster to fill.
             With `C` the result is always C-contiguous. The values are the same.
         out: An array or CPU tensor of the result's shape and dtype, to fill and return.
-        backend: `auto` (Cython, or torch for gradients and devices), `cython`, `numba`, or `triton` for GPU tensors.
+        backend: `auto` (Cython, or torch for devices and some gradients), `cython`, `numba`, or `triton` on a GPU.
         workers: The number of threads, −1 for every core, or None to use threads only where they pay.
 
     >>> fastiou.pairwise([[0, 0, 4, 4]], [[0, 0, 4, 2], [2, 0, 6, 4]]).round(3)

@@ -1,5 +1,7 @@
 """One matrix on CPU tensors gets its gradient from a kernel, and a batch from torch's own differentiation."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -66,3 +68,44 @@ def test_second_derivatives_and_vectorised_jacobians():
     assert torch.autograd.gradgradcheck(lambda a, b: fastiou.pairwise(a, b, "giou"), (a, b))
     jacobians = [torch.autograd.functional.jacobian(fastiou.pairwise, (a, b), vectorize=flag) for flag in (False, True)]
     torch.testing.assert_close(*jacobians)
+
+
+def test_boxes_may_change_before_the_backward_pass():
+    a, b = leaves("xyxy")
+    b = b.detach()
+    expected, matrix = torch.autograd.grad(fastiou.pairwise(a, b).sum(), a), fastiou.pairwise(a, b)
+    b *= 2
+    torch.testing.assert_close(torch.autograd.grad(matrix.sum(), a), expected)
+
+
+def test_a_tall_matrix_can_be_viewed():
+    assert fastiou.pairwise(*leaves("xyxy", (300, 6))).view(-1).shape == (1800,)
+
+
+@pytest.mark.parametrize(
+    ("compiled", "by_formulas"),
+    [
+        (partial(fastiou.pairwise, kind="giou"), lambda a, b: fastiou.pairwise(a[None], b, "giou")[0]),
+        (partial(fastiou.box_loss, kind="giou"), lambda a, b: 1 - fastiou.paired(a, b, "giou")),
+    ],
+    ids=["pairwise", "box_loss"],
+)
+def test_inference_tensors_tangents_and_transforms(compiled, by_formulas):
+    a, b = leaves("xyxy", (5, 5))
+    with torch.inference_mode():
+        teacher = b.detach().clone()
+
+    def uses(function):
+        result, forward_ad = function(a, b), torch.autograd.forward_ad
+        ones = torch.ones_like(result)
+        with forward_ad.dual_level():
+            (gradient,) = torch.autograd.grad((function(a, b) * forward_ad.make_dual(ones, 2 * ones)).sum(), a)
+            tangent = forward_ad.unpack_dual(gradient).tangent
+        return [
+            tangent,
+            torch.autograd.grad(function(a, teacher).sum(), a),
+            torch.vmap(lambda weight: (weight * function(a, b)).sum())(torch.arange(3.0)),
+            torch.func.grad(lambda v: torch.autograd.grad(result, a, v, create_graph=True)[0].square().sum())(ones),
+        ]
+
+    torch.testing.assert_close(uses(compiled), uses(by_formulas))

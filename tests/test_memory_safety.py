@@ -58,7 +58,8 @@ SCENE = """
         lambda: fastiou.area(long_side[::-1], fmt="xyxy_inclusive"),
         lambda: fastiou.clip(boxes[::2], width=9, height=9, fmt="xywh"),
     ]
-    SHAPED = {fmt: scenes.SHAPE_SCENES[fmt](len(boxes)) for fmt in ["xyxyxyxy", "kitti", "xyzxyz", "segment"]}
+    FORMATS = ["cxcywh_rad", "xyxyxyxy", "kitti", "xyzxyz", "segment"]
+    SHAPED = {fmt: scenes.SHAPE_SCENES[fmt](len(boxes)) for fmt in FORMATS}
     for fmt in SHAPED:
         CALLS += [
             lambda fmt=fmt: fastiou.pairwise(SHAPED[fmt], SHAPED[fmt][:70], "giou", fmt=fmt, workers=2),
@@ -66,6 +67,7 @@ SCENE = """
             lambda fmt=fmt: fastiou.nms(SHAPED[fmt], ranking, 0.9, fmt=fmt),
             lambda fmt=fmt: fastiou.match_anchors(SHAPED[fmt], SHAPED[fmt][:20], kind="giou", fmt=fmt),
             lambda fmt=fmt: fastiou.box_loss_and_grad(SHAPED[fmt], SHAPED[fmt][::-1], "giou", fmt=fmt),
+            lambda fmt=fmt: fastiou.box_loss_and_grad(SHAPED[fmt], SHAPED[fmt][::-1], fmt=fmt, workers=2),
         ]
 """
 REWRITE = """

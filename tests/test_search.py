@@ -83,6 +83,7 @@ def awkward_scenes():
     yield "two distant clusters", boxes + 1e12 * (np.arange(20_000) % 2)[:, None]
     yield "a lattice", np.column_stack([x, y, x + 1, y + 1]) * 70.0
     yield "a pile amid a few", np.where((np.arange(20_000) % 200 == 0)[:, None], boxes, boxes[1])
+    yield "slivers", np.where((np.arange(20_000) % 2 == 0)[:, None], boxes, boxes[:, [0, 1, 2, 1]] + [0, 0, 0, 1e-9])
     yield "a few huge boxes", boxes + [0, 0, 5000, 5000] * (np.arange(20_000) % 100 == 0)[:, None]
 
 

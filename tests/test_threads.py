@@ -136,3 +136,39 @@ def test_a_child_forked_by_a_signal_handler_does_not_wait_for_helpers(python):
             print(error, flush=True)
     """
     assert "a signal handler forked" in python(COUNTING + program)
+
+
+@needs_linux
+def test_threads_that_fork_at_once(python):
+    program = """
+        import threading, warnings
+        warnings.simplefilter("ignore")
+        signal.alarm(100)
+        def fork(barrier):
+            barrier.wait()
+            if (child := os.fork()) == 0:
+                os._exit(0)
+            fastiou.pairwise(a[:200], a[:200], workers=2)
+            os.waitpid(child, 0)
+        for _ in range(15):
+            fastiou.pairwise(a, a, workers=2)
+            barrier = threading.Barrier(3)
+            threads = [threading.Thread(target=fork, args=[barrier]) for _ in range(3)]
+            [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """
+    python(COUNTING + program)
+
+
+def test_exit_while_a_daemon_thread_is_in_a_call(python):
+    python("""
+        import sys, threading, time, fastiou, scenes
+        a = scenes.boxes(200_000)
+        def call(depth):  # deep in the C stack, which is given back when a thread ends
+            return list(map(call, [depth - 1])) if depth else fastiou.best_match(a, a, "ciou", workers=2)
+        class SlowToExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+        sys.modules["slow"] = SlowToExit()
+        threading.Thread(target=call, args=[40], daemon=True).start()
+        time.sleep(0.2)
+    """)

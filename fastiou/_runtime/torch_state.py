@@ -82,6 +82,11 @@ def is_opaque(tensors: list[Any]) -> bool:
     )
 
 
+def is_transforming() -> bool:
+    """Whether a `torch.func` transform is running, even one that follows none of these tensors."""
+    return sys.modules["torch"]._C._are_functorch_transforms_active()
+
+
 def lacks_float64(device: Any) -> bool:
     return device.type == "mps"
 

@@ -43,6 +43,7 @@ def _suits_kernels(a: Any, b: Any, kind: Any, fmt: str, inverted: str) -> bool:
         a.shape[1:] == b.shape[1:] == (own.width,)
         and a.dtype is b.dtype
         and a.dtype in (torch.float32, torch.float64)
+        and not torch_state.is_transforming()
         and not choose("inverted", inverted, CLAMPS)
         and read_measure(kind, own.shape)[0].is_loss
     )
@@ -59,7 +60,7 @@ def pairwise(
         formulas = partial(
             _overlaps, kind=kind, fmt=fmt, inverted=inverted, backend=backend, workers=None, pairwise=True
         )
-        return CompiledMatrix.apply(boxes_a, boxes_b, (kind, fmt, order, workers), formulas)
+        return CompiledMatrix.apply(boxes_a.clone(), boxes_b.clone(), (kind, fmt, workers), formulas)
     result = _overlaps(boxes_a, boxes_b, kind, fmt, inverted, backend, workers, pairwise=True)
     return result if any_order else result.contiguous()
 

@@ -18,11 +18,13 @@ from libc.stdlib cimport free, malloc
 from fastiou._runtime.threads cimport SPIN_TIME
 
 import os
+import threading
 import time
 
 cdef extern from "pythread.h":
     # It reads the stack size from the current thread state, so it needs the GIL.
     unsigned long PyThread_start_new_thread(void (*)(void*) noexcept nogil, void*)
+    unsigned long PyThread_get_thread_ident() nogil
     unsigned long PYTHREAD_INVALID_THREAD_ID
     void PyThread_free_lock(PyThread_type_lock) nogil
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible) nogil
@@ -63,10 +65,11 @@ cdef struct Pool:
     Team* teams
     Helper* idle  # the most recent first, as it may still be spinning
     int helpers, wanted
-    bint is_closing
+    int closers  # threads that are about to fork
     int64_t forks
+    unsigned long main_thread
 
-cdef Pool pool = Pool(PyThread_allocate_lock(), NULL, NULL, 0, 0, False, 0)
+cdef Pool pool = Pool(PyThread_allocate_lock(), NULL, NULL, 0, 0, 0, 0, threading.main_thread().ident)
 
 
 cdef bint acquired_within(PyThread_type_lock lock, long long microseconds) noexcept nogil:
@@ -139,7 +142,7 @@ cdef bint was_summoned(Helper* helper) noexcept nogil:
 
 cdef void serve(void* helper) noexcept nogil:
     lock_pool()
-    while helped_a_team() or (not pool.is_closing and was_summoned(<Helper*>helper)):
+    while helped_a_team() or (pool.closers == 0 and was_summoned(<Helper*>helper)):
         pass
     pool.helpers -= 1
     unlock_pool()
@@ -216,7 +219,8 @@ cdef void lead(Team* team) noexcept nogil:
 
 cdef void look_for_signals(Team* team) noexcept nogil:
     """On the caller's thread, which alone sets `is_interrupted`."""
-    if team.is_interrupted:
+    # Only the main thread gets signals. At exit, any other would be ended on taking the GIL, with helpers on its stack.
+    if team.is_interrupted or PyThread_get_thread_ident() != pool.main_thread:
         return
     with gil:
         if not signal_raised():
@@ -230,6 +234,8 @@ cdef void look_for_signals(Team* team) noexcept nogil:
 
 cdef bint is_interrupted(Member* member) noexcept nogil:
     cdef Team* team = <Team*>member.team
+    if team == NULL:  # a small call
+        return False
     if member.number == 0 and monotonic_ns() > team.signals_due:
         if team.signals_due > 0:
             look_for_signals(team)
@@ -283,7 +289,7 @@ def helper_count():
 def dismiss_helpers():
     """Before a fork, so that no thread of ours is left, unless another thread is in a call."""
     lock_pool()
-    pool.is_closing = True
+    pool.closers += 1
     unlock_pool()
     try:
         while helper_count() > 0 and pool.teams == NULL:
@@ -291,14 +297,14 @@ def dismiss_helpers():
             time.sleep(1e-4)  # after the last has signed off, this also lets it end
     finally:
         lock_pool()
-        pool.is_closing = False
+        pool.closers -= 1
         unlock_pool()
 
 
 def forget_helpers():
     """In the child of a fork, where a thread that no longer exists may hold the guard."""
     global pool
-    pool = Pool(PyThread_allocate_lock(), NULL, NULL, 0, 0, False, pool.forks + 1)
+    pool = Pool(PyThread_allocate_lock(), NULL, NULL, 0, 0, 0, pool.forks + 1, PyThread_get_thread_ident())
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,7 +9,7 @@ ctypedef struct Side:
 ctypedef struct Losses:
     Measure measure
     bint logarithmic
-    LaneLoop with_slopes
+    GradientLoop with_slopes
     RowLoop put_in_order
     RowLoop pullback  # from slopes by a kernel row to those by a given one
     Side sides[2]
@@ -57,9 +57,9 @@ cdef void fill_loss_bands(const void* untyped_job, Py_ssize_t start, Py_ssize_t 
     cdef const Losses* job = <const Losses*>untyped_job
     cdef const Measure* measure = &job.measure
     cdef Columns[2] boxes = [band_in(member), Columns(tile_in(member, job.targets.width).data, BAND)]
-    cdef Rows ordered = Rows(<real*>member.scratch, job.targets.width)
     cdef real* values = column_of(boxes[1], field_count(job.targets.width))
     cdef real* factors = values + BAND  # `pullback` reads these, and then the slopes
+    cdef Rows ordered = Rows(factors + (1 + job.targets.width) * BAND, job.targets.width)
     cdef bint values_only = job.sides[0].gradients == NULL and job.sides[1].gradients == NULL
     cdef bint with_aspect = values_only and measure.reads_aspect  # a gradient loop computes its own from the corners
     cdef Py_ssize_t first, size
@@ -80,7 +80,7 @@ cdef void fill_loss_bands(const void* untyped_job, Py_ssize_t start, Py_ssize_t 
                 for chunk in range(steps_of(size, CHUNK)):
                     job.with_slopes(columns_from(boxes[moving], chunk * CHUNK),
                                     columns_from(boxes[1 - moving], chunk * CHUNK), measure.constant,
-                                    factors + chunk * CHUNK)
+                                    factors + chunk * CHUNK, <real*>member.scratch)
                 memcpy(values, factors, size * sizeof(real))
             taint_values(ordered, size, values)
             fill_losses(job.logarithmic, values, NULL if job.weights == NULL else job.weights + first, job.scale, size,
@@ -95,7 +95,8 @@ def box_losses(*, Kind kind, Loop gradient, bint logarithmic, ndarray pred, Read
     cdef ndarray result = new_rows(pred, 0), pred_gradients = new_rows(pred, row_width(pred)) if by_pred else None
     cdef ndarray target_gradients = None if given_targets is None else new_rows(pred, row_width(given_targets))
     cdef Losses job
-    job.measure, job.logarithmic, job.with_slopes = measure_of(kind, False), logarithmic, <LaneLoop>gradient.function
+    job.measure, job.logarithmic = measure_of(kind, False), logarithmic
+    job.with_slopes = <GradientLoop>gradient.function
     job.put_in_order, job.pullback = <RowLoop>reader.ordering.function, <RowLoop>reader.pullback.function
     job.sides[0] = Side(rows_of(pred), reals(pred_gradients))
     job.sides[1] = Side(rows_of(targets if given_targets is None else given_targets), reals(target_gradients))

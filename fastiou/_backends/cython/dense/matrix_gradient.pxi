@@ -2,7 +2,7 @@
 # Needs: columns.
 
 ctypedef struct MatrixGradient:
-    LaneLoop with_slopes
+    GradientLoop with_slopes
     RowLoop pullback
     real constant
     Rows given, rows, columns  # the rows as the caller gave them, and both sides as kernel rows
@@ -26,7 +26,7 @@ cdef void sum_slopes(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop,
     cdef Py_ssize_t numbers = job.rows.width, first, size
     cdef Columns lanes = band_in(member), repeated = columns_from(lanes, CHUNK)
     cdef Columns slopes = Columns(tile_in(member, numbers).data, BAND)  # after a column of values, or of factors
-    cdef double* totals = <double*>member.scratch
+    cdef double* totals = <double*>column_of(slopes, 1 + numbers)
     cdef real weights[CHUNK]
     for chunk in range(start, stop):
         first = chunk * CHUNK
@@ -44,7 +44,7 @@ cdef void sum_slopes(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop,
                 number, column = job.columns.data[j * numbers + field], column_of(repeated, field)
                 for lane in range(CHUNK):
                     column[lane] = number
-            job.with_slopes(lanes, repeated, job.constant, slopes.data)
+            job.with_slopes(lanes, repeated, job.constant, slopes.data, <real*>member.scratch)
             for field in range(numbers):
                 column = column_of(slopes, 1 + field)
                 for lane in range(CHUNK):
@@ -62,7 +62,7 @@ def matrix_gradient(*, Kind kind, Loop gradient, Reader reader, ndarray given, n
         raise ValueError("the boxes changed their shape or dtype between the forward and the backward pass")
     cdef ndarray result = new_rows(given, row_width(given))
     cdef MatrixGradient job = MatrixGradient(
-        <LaneLoop>gradient.function, <RowLoop>reader.pullback.function, <real>kind.constant, rows_of(given),
+        <GradientLoop>gradient.function, <RowLoop>reader.pullback.function, <real>kind.constant, rows_of(given),
         rows_of(rows), rows_of(columns), length(rows), length(columns), cnp.PyArray_BYTES(weights), weights.strides[0],
         weights.strides[1], reals(result)
     )

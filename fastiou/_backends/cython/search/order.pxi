@@ -14,7 +14,7 @@ cdef int[3] LOW_FIELDS = [X1, Y1, Z1], HIGH_FIELDS = [X2, Y2, Z2]
 ctypedef struct Axis:
     int low_field, high_field
     double start, stop  # of the doubled centres
-    double room  # the logarithm of how many typical boxes fit side by side
+    double room  # the logarithm of how many typical boxes fit side by side, but for a term that all axes share
     int cells
 
 # Boxes far larger or smaller than the typical one have a cell each after the grid's, so that they inflate no leaf.
@@ -24,25 +24,12 @@ ctypedef struct Grid:
     double shortest, longest
 
 
-# A geometric mean of the numbers above 0, as the upper bits of a float grow with its logarithm.
-ctypedef struct Typical:
-    int64_t total, count
-
-
-cdef inline void add_to_typical(Typical* typical, double number) noexcept nogil:
-    if number > 0:
-        typical.total, typical.count = typical.total + <int64_t>(bits_of(number) >> 44), typical.count + 1
-
-
-cdef inline double typical_value(Typical typical, double otherwise) noexcept nogil:
-    return exp2(typical.total / (256.0 * typical.count) - 1023) if typical.count > 0 else otherwise
-
-
 cdef void survey(Rows rows, const int64_t* items, Py_ssize_t count, Py_ssize_t samples, Grid* grid) noexcept nogil:
-    """Find the extent of the centres and the typical sides."""
-    cdef Typical[3] sides = [Typical(0, 0), Typical(0, 0), Typical(0, 0)]
-    cdef Typical longest_side = Typical(0, 0)
+    """Find the extent of the centres, and the typical size and shape of the boxes."""
+    cdef double[3] sides = [0, 0, 0]
+    cdef double[3] shares = [1e-3, 1e-3, 1e-3]  # of the longest side, summed, so that neither giants nor slivers rule
     cdef double low, high, longest, margin
+    cdef int64_t exponents = 0, sized = 0
     for axis in range(grid.axis_count):
         grid.axes[axis] = Axis(LOW_FIELDS[axis], HIGH_FIELDS[axis], INFINITY, -INFINITY, 0, 1)
     for sample in range(samples):
@@ -53,16 +40,18 @@ cdef void survey(Rows rows, const int64_t* items, Py_ssize_t count, Py_ssize_t s
             own = &grid.axes[axis]
             low, high = row[own.low_field], row[own.high_field]
             own.start, own.stop = min(own.start, low + high), max(own.stop, low + high)
-            longest = max(longest, high - low)
-            add_to_typical(&sides[axis], high - low)
-        add_to_typical(&longest_side, longest)
-    longest = typical_value(longest_side, 0)
+            sides[axis], longest = high - low, max(longest, high - low)
+        if longest > 0:  # the upper bits of a float grow with its logarithm, so this gives a geometric mean
+            exponents, sized = exponents + <int64_t>(bits_of(longest) >> 44), sized + 1
+            for axis in range(grid.axis_count):
+                shares[axis] += sides[axis] / longest
+    longest = exp2(exponents / (256.0 * sized) - 1023) if sized > 0 else 0
     grid.shortest, grid.longest = longest / 6, longest * 3
     for axis in range(grid.axis_count):
         own = &grid.axes[axis]
         margin = (own.stop - own.start) / samples  # about what the sample misses
         own.start, own.stop = own.start - margin, own.stop + margin
-        own.room = log(max(1e-300, own.stop - own.start)) - log(typical_value(sides[axis], longest or 1))
+        own.room = log(max(1e-300, (own.stop - own.start) / shares[axis]))
 
 
 cdef void cut_into_cells(Grid* grid, double leaves) noexcept nogil:
