@@ -89,5 +89,5 @@ test_nms_switch = race(
         {OURS: partial(nms_by, None), "always scan": partial(nms_by, "scan"), "always index": partial(nms_by, "index")},
         allowance=0,
     )
-    for count in (1000, 3000, 6000, 12_000, 30_000)
+    for count in (500, 1000, 2000, 4000, 12_000)
 )

@@ -29,7 +29,7 @@ class Anchors(CheckedBoxes):
     array([[ 0.,  0., 10., 10.]])
     """
 
-    __slots__ = ("_boxes", "_derived", "_is_grid", "_level_sizes", "_shape")
+    __slots__ = ("_boxes", "_derived", "_level_sizes", "_shape")
 
     def __init__(
         self,
@@ -47,8 +47,8 @@ class Anchors(CheckedBoxes):
         Inputs(_plain_name(inputs.fmt.shape)).box_sets(**{"boxes, as corners,": plain})
         self._hold(plain, inputs.fmt.shape, level_sizes)
 
-    def _hold(self, plain: Array, shape: Shape, level_sizes: Sequence[int] | None, is_grid: bool = False) -> None:
-        self._boxes, self._shape, self._is_grid = plain, shape, is_grid
+    def _hold(self, plain: Array, shape: Shape, level_sizes: Sequence[int] | None) -> None:
+        self._boxes, self._shape = plain, shape
         self._level_sizes: tuple[int, ...] | None = None
         if level_sizes is not None:
             self._level_sizes = checked_level_sizes(level_sizes, len(plain))
@@ -92,8 +92,7 @@ class Anchors(CheckedBoxes):
 
     def _index(self, dtype: Any) -> Any:
         if ("boxes", dtype) not in self._derived:
-            rows = self._kernel_rows(dtype)
-            self._derived["boxes", dtype] = (kernels_for(rows).Index if self._is_grid else tightest_index)(rows, True)
+            self._derived["boxes", dtype] = tightest_index(self._kernel_rows(dtype), with_aspect=True)
         return self._derived["boxes", dtype]
 
     def _centre_index(self, dtype: Any) -> Any:
@@ -114,10 +113,10 @@ def _restore(boxes: Array, level_sizes: tuple[int, ...] | None, fmt: str = "xyxy
     return anchors
 
 
-def grid_of(corners: Array, level_sizes: Sequence[int]) -> Anchors:
-    """Take over new corners that lie in a grid's order, which no sorting would improve."""
+def adopted(corners: Array, level_sizes: Sequence[int]) -> Anchors:
+    """`Anchors` that take over new upright corners, without a copy."""
     anchors = Anchors.__new__(Anchors)
-    anchors._hold(Inputs().box_sets(boxes=corners)[0], UPRIGHT, level_sizes, is_grid=True)
+    anchors._hold(Inputs().box_sets(boxes=corners)[0], UPRIGHT, level_sizes)
     return anchors
 
 
@@ -132,6 +131,8 @@ def tightest_index(corners: Array, with_aspect: bool, workers: int | None = 1) -
     """Keep a grid's own order, in which results are written fastest, and sort any other."""
     kernels = kernels_for(corners)
     as_given = kernels.Index(corners, with_aspect, workers=workers)
+    if as_given.spread() <= _WORTH_SORTING * as_given.box_spread():
+        return as_given
     rearranged = kernels.Index(corners, with_aspect, kernels.spatial_order(corners), workers=workers)
     return rearranged if as_given.spread() > _WORTH_SORTING * rearranged.spread() else as_given
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastiou._arguments.options import choose, finite, integer, is_sequence, items_of, positive_number
 from fastiou._runtime import machine, torch_state
 from fastiou._runtime.types import Array
-from fastiou.anchors import Anchors, grid_of
+from fastiou.anchors import Anchors, adopted
 from fastiou.boxes import area
 
 
@@ -134,7 +134,7 @@ def grid_anchors(
         count += level.rows * level.columns * len(half)
         _require_grid(count)
         grids.append(level.tiled(np.hstack([centre - half, centre + half])))
-    anchors = grid_of(np.concatenate(grids), [len(grid) for grid in grids])
+    anchors = adopted(np.concatenate(grids), [len(grid) for grid in grids])
     if not area(anchors).all():
         remedy = "Give sizes in pixels, or pass style='mmdet'." if rounds else "They are too small for float32 here."
         raise ValueError(f"rounding leaves some anchors of sizes {sizes} without area. {remedy}")

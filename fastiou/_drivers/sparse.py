@@ -11,7 +11,7 @@ from fastiou._runtime.types import Array
 if TYPE_CHECKING:
     from fastiou._backends.cython.interface import Index
 
-SORT_FROM = 200  # with fewer boxes on either side, measuring every pair is as fast as sorting
+SORT_FROM = 100  # with fewer boxes on either side, measuring every pair is as fast as sorting
 EXPECTED_PAIRS_PER_BOX = 16
 BYTES_PER_PAIR = 48  # two copies while sorting, each of two indices and a value
 BYTES_PER_EDGE = 16  # a column and a gain

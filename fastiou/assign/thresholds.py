@@ -20,7 +20,7 @@ from fastiou.assign.match import BACKGROUND, IGNORED, Match
 
 _RULES = {rule: rule for rule in (None, "torchvision", "mmdet", "ssd")}
 _WORK_PER_ANCHOR = 12
-_SORT_FROM_GTS = 600  # from here, sorting a plain array costs less than matching it unsorted might
+_SORT_FROM_GTS = 180  # from here, sorting a plain array costs less than matching it unsorted might
 
 
 class _Anchors:

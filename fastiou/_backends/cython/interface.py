@@ -30,6 +30,9 @@ class Index(Protocol):
     def spread(self) -> float:
         """The mean distance around a block's hull: smaller where the order keeps neighbours together."""
 
+    def box_spread(self) -> float:
+        """The same for a sample of single boxes, which no order can go below."""
+
 
 class Scene(Protocol):
     """One image: points, a predicted box and class probabilities for each, and gts that all have area."""

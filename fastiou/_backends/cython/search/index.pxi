@@ -68,6 +68,18 @@ cdef void fill_upper_levels(Tree* tree, Py_ssize_t hull_fields) noexcept nogil:
         join_children(tree, hulls, FAN, tree.hulls[level + 1], 0, nodes)
 
 
+cdef double mean_spread(const Tree* tree, Columns hulls, Py_ssize_t step) noexcept:
+    """The summed sides of one hull for each block, `step` apart."""
+    cdef double total = 0
+    for block in range(steps_of(tree.count, BLOCK)):
+        hull = hull_at(hulls, block * step)
+        total += (hull.x2 - hull.x1) + (hull.y2 - hull.y1)
+        if tree.is_deep:
+            depth = depth_of(hulls, block * step, 1)
+            total += depth.z2 - depth.z1
+    return total / max(1, steps_of(tree.count, BLOCK))
+
+
 @cython.final
 @cython.no_gc
 cdef class Index:
@@ -120,11 +132,7 @@ cdef class Index:
         return True
 
     def spread(self):
-        cdef double total = 0
-        for block in range(steps_of(self.tree.count, BLOCK)):
-            hull = hull_at(self.tree.hulls[1], block)
-            total += (hull.x2 - hull.x1) + (hull.y2 - hull.y1)
-            if self.tree.is_deep:
-                depth = depth_of(self.tree.hulls[1], block, 1)
-                total += depth.z2 - depth.z1
-        return total / max(1, steps_of(self.tree.count, BLOCK))
+        return mean_spread(&self.tree, self.tree.hulls[1], 1)
+
+    def box_spread(self):
+        return mean_spread(&self.tree, self.tree.boxes, BLOCK)

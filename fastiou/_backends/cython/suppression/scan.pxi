@@ -5,7 +5,7 @@ cdef enum:
     UNDECIDED = -1
     # Scanning costs kept × remaining pairs, and the index about this many for each box.
     # `bench/test_tuning.py` times both around the switch.
-    INDEX_COST = 200
+    INDEX_COST = 70
 
 ctypedef struct Suppression:
     Criterion criterion  # mirrored: the kept box is the row, and the measure's second argument
