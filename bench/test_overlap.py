@@ -71,7 +71,8 @@ test_other_shapes = race(
 def formula_on_torch(kind, a, b):
     """The project's own formula as torch operations, since no library has these measures as matrices."""
     torch, (a, b) = peers.need("torch"), map(peers.tensor, (a, b))
-    return partial(torch.no_grad()(torch_drivers().pairwise), a, b, kind, "xyxy", "raise", "A", None, "auto", None)
+    batch = a[None], b, kind, "xyxy", "raise", "A", None, "auto", None  # one matrix would go to the kernel
+    return partial(torch.no_grad()(torch_drivers().pairwise), *batch), lambda matrices: matrices[0]
 
 
 test_newer_measures = race(
@@ -112,6 +113,8 @@ test_best_match = race(
     for n, m in [
         *[(side, side) for side in (8, 64, 300, 1000, 5000)],
         (200_000, 8),
+        (1, 8),
+        (40, 300),
         (40, 1000),
         (50, 8400),
         (8, 200_000),

@@ -6,7 +6,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 ctypedef struct SmallScratch:
     real member[SPARE + MOST_FIELDS * (BAND + PITCH)]
-    real boxes[MOST_FIELDS * PITCH]  # a longer side than this goes by rows
+    real boxes[MOST_FIELDS * PITCH]  # a side longer than a tile goes by rows
     Peak peaks[FEW_BOXES]
     int64_t kept[FEW_BOXES]
     int64_t owners[FEW_BOXES]

@@ -37,23 +37,41 @@ cdef void merge_peaks(Peaks peaks, int threads) noexcept nogil:
             raise_peak(&peaks.data[i], peaks.data[thread * peaks.pitch + i])
 
 
-cdef inline Peak first_peak(const real* values, Py_ssize_t count, Py_ssize_t left) noexcept nogil:
-    """The largest of a multiple of CHUNK values and its first place, counted from `left`."""
+cdef inline Peak peak_by_blocks(real* values, Py_ssize_t count) noexcept nogil:
+    """The largest value, and where the first block that holds it starts. The last block is filled up first."""
     cdef real best[CHUNK]
-    cdef wide_flag places[CHUNK]
-    cdef wide_flag last = <wide_flag>count - 1, first = last, start, place, lane
+    cdef wide_flag starts[CHUNK]
+    cdef wide_flag last = <wide_flag>padded_to(count, BLOCK) - BLOCK, first = last, start
+    for i in range(count, padded_to(count, BLOCK)):
+        values[i] = -INFINITY
     for lane in range(CHUNK):
-        best[lane], places[lane] = values[lane], 0
-    for chunk in range(1, count // CHUNK):
-        start = <wide_flag>(chunk * CHUNK)
-        for lane in range(CHUNK):  # as in `fold_group`
-            places[lane] = max(places[lane], start & -<wide_flag>(values[chunk * CHUNK + lane] > best[lane]))
-            best[lane] = larger(best[lane], values[chunk * CHUNK + lane])
+        best[lane], starts[lane] = -INFINITY, 0
+    for block in range(steps_of(count, BLOCK)):
+        start, own = <wide_flag>(block * BLOCK), values + block * BLOCK
+        for lane in range(CHUNK):
+            value = larger(larger(own[lane], own[lane + CHUNK]), larger(own[lane + 2 * CHUNK], own[lane + 3 * CHUNK]))
+            # Later blocks start later. A maximum vectorises, where a conditional store does not.
+            starts[lane] = max(starts[lane], start & -<wide_flag>(value > best[lane]))
+            best[lane] = larger(best[lane], value)
     cdef real peak = peak_of(best, CHUNK, 1)
     for lane in range(CHUNK):
-        place = places[lane] + lane
-        first = min(first, place if best[lane] == peak else last)
-    return Peak(peak, left + first, left + first)
+        start = starts[lane]
+        first = min(first, start if best[lane] == peak else last)
+    return Peak(peak, first, first)
+
+
+cdef inline Peak first_peak(real* values, Py_ssize_t count, Py_ssize_t left) noexcept nogil:
+    """The largest of a multiple of CHUNK values and its first place, counted from `left`."""
+    cdef Peak peak
+    if count > 2 * BLOCK:
+        peak, count = peak_by_blocks(values, count), BLOCK
+    else:
+        peak = Peak(peak_of(values, count, 1), 0, 0)
+    cdef wide_flag last = <wide_flag>count - 1, first = last, i
+    values += peak.first
+    for i in range(<wide_flag>count):
+        first = min(first, i if values[i] == peak.value else last)
+    return Peak(peak.value, left + peak.first + first, left + peak.first + first)
 
 
 cdef inline bint may_raise(const Peak* peak, const real* row, Py_ssize_t count, Py_ssize_t left) noexcept nogil:

@@ -27,10 +27,11 @@ def suppress(Kind kind, double threshold, ndarray boxes, ndarray order, ndarray 
 
 
 def group_hulls(ndarray boxes, ndarray order, ndarray taken_by, Py_ssize_t groups, /):
-    cdef ndarray result = new_array(CORNERS * groups, REAL).reshape(groups, CORNERS)
-    cdef ndarray places = new_array(length(order), cnp.NPY_INT64)
+    cdef cnp.npy_intp[2] shape = [groups, CORNERS]
+    cdef ndarray result = cnp.PyArray_SimpleNew(2, shape, REAL)
+    cdef bytes memory = new_memory(length(order) * sizeof(int64_t))
     cdef const int64_t* owners = integers(taken_by)
-    cdef int64_t* place_of = integers(places)
+    cdef int64_t* place_of = <int64_t*>start_of(memory)
     cdef Py_ssize_t kept = 0
     for rank in range(length(order)):
         hull = hull_of_row(rows_of(boxes), integers(order)[rank])
