@@ -113,10 +113,10 @@ def _restore(boxes: Array, level_sizes: tuple[int, ...] | None, fmt: str = "xyxy
     return anchors
 
 
-def adopted(corners: Array, level_sizes: Sequence[int]) -> Anchors:
+def adopted(corners: Array, level_sizes: Sequence[int], name: str) -> Anchors:
     """`Anchors` that take over new upright corners, without a copy."""
     anchors = Anchors.__new__(Anchors)
-    anchors._hold(Inputs().box_sets(boxes=corners)[0], UPRIGHT, level_sizes)
+    anchors._hold(Inputs().box_sets(**{name: corners})[0], UPRIGHT, level_sizes)
     return anchors
 
 

@@ -134,7 +134,7 @@ def grid_anchors(
         count += level.rows * level.columns * len(half)
         _require_grid(count)
         grids.append(level.tiled(np.hstack([centre - half, centre + half])))
-    anchors = adopted(np.concatenate(grids), [len(grid) for grid in grids])
+    anchors = adopted(np.concatenate(grids), [len(grid) for grid in grids], "from sizes, strides and offset, anchor")
     if not area(anchors).all():
         remedy = "Give sizes in pixels, or pass style='mmdet'." if rounds else "They are too small for float32 here."
         raise ValueError(f"rounding leaves some anchors of sizes {sizes} without area. {remedy}")

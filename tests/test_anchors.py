@@ -128,3 +128,8 @@ def test_coder_edges():
     assert np.isnan(fastiou.decode_deltas([[0, 0, np.nan, 0]], flat[1])[0, ::2]).all()
     with pytest.raises(ValueError, match=r"points\[0, 1\] is nan"):
         fastiou.encode_distances(flat, [[0, np.nan]])
+
+
+def test_a_grid_beyond_the_limit_names_its_arguments():
+    with pytest.raises(ValueError, match=r"sizes, strides and offset.*float32 limit"):
+        fastiou.grid_anchors(image_size=(64, 64), strides=[16], sizes=[32], offset=1e17)

@@ -272,17 +272,18 @@ def test_limits_come_from_the_control_group(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="reads Linux's peak memory")
-@pytest.mark.parametrize("kind", ["iou", "ciou"])
-def test_the_guard_counts_what_gradients_really_take(python, kind):
+@pytest.mark.parametrize(("kind", "side"), [("iou", "a[None]"), ("ciou", "a[None]"), ("ciou", "a")])
+def test_the_guard_counts_what_gradients_really_take(python, kind, side):
+    """A batch goes through torch's operations. One matrix needs nothing but itself, and a little for threads."""
     peers.need("torch")
     counted, used = python(f"""
         import torch, fastiou, scenes
         def run(count):
             a, b = (torch.tensor(scenes.boxes(count, seed), requires_grad=True) for seed in (1, 2))
-            fastiou.pairwise(a, b, "{kind}").sum().backward()
+            fastiou.pairwise({side}, b, "{kind}").sum().backward()
             return 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
         before = run(9)
         fastiou._runtime.machine.require_memory = lambda size, *_: print(size)
         print(run(3000) - before)
     """).split()
-    assert int(used) <= int(counted) <= 1.5 * int(used)
+    assert int(used) - 2**21 * (side == "a") <= int(counted) <= 1.5 * int(used)

@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
@@ -118,13 +118,10 @@ def test_every_public_function_is_fuzzed():
     assert functions - {"show_config"} == set(CALLS) - {"Anchors"}
 
 
-@pytest.mark.parametrize("name", CALLS)
-@given(data=st.data())
-def test_spoiled_arguments_give_a_sound_result_or_a_clear_error(name, data):
+def check_spoiled(name, sound, junk, data):
     function = getattr(fastiou, name)
     parameters = list(inspect.signature(function).parameters)
-    spoiled = data.draw(st.dictionaries(st.sampled_from(parameters), JUNK, min_size=1, max_size=2))
-    arguments = {**CALLS[name], **spoiled}
+    arguments = sound | data.draw(st.dictionaries(st.sampled_from(parameters), junk, min_size=1, max_size=2))
     given_arrays = arrays_in([value for key, value in arguments.items() if key != "out"])
     before = [array.tobytes() for array in given_arrays]
     try:
@@ -136,6 +133,45 @@ def test_spoiled_arguments_give_a_sound_result_or_a_clear_error(name, data):
         assert any(word in message for word in [*parameters, "may use"]), message
     elif name not in PASS_THROUGH:
         assert all(np.isfinite(array).all() for array in arrays_in(result))
+
+
+@pytest.mark.parametrize("name", CALLS)
+@given(data=st.data())
+def test_spoiled_arguments_give_a_sound_result_or_a_clear_error(name, data):
+    check_spoiled(name, CALLS[name], JUNK, data)
+
+
+FOR_EVERY_SHAPE = [
+    *["pairwise", "paired", "best_match", "overlapping_pairs", "area", "convert", "Anchors", "match_anchors"],
+    *["assign_targets", "anchor_report", "encode_deltas", "decode_deltas", "nms", "nms_groups", "soft_nms"],
+    *["postprocess", "match_boxes", "match_detections", "average_precision", "box_loss", "box_loss_and_grad"],
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FOR_EVERY_SHAPE)
+@given(data=st.data(), fmt=st.sampled_from(list(scenes.SHAPE_SCENES)))
+def test_spoiled_arguments_of_the_other_shapes(name, data, fmt):
+    rows = scenes.SHAPE_SCENES[fmt](5, 0, np.float32, 60)
+    sound = {
+        key: [rows]
+        if isinstance(value, list)
+        else rows
+        if np.ndim(value) == 2 and value.shape == BOXES.shape
+        else value
+        for key, value in CALLS[name].items()
+        if key != "match"
+    }
+    sound |= {"src": fmt, "dst": scenes.RELATED[fmt][0]} if name == "convert" else {"fmt": fmt}
+    if name == "assign_targets":
+        sound |= {"match": MATCH, "coder": "boxes"}
+    if name.endswith("deltas") and rows.shape[1] == 5:
+        sound["rule"] = "detectron2"
+    assume(not (name.endswith("deltas") and fmt == "xyxyxyxy"))
+    getattr(fastiou, name)(**sound)
+    odd = st.one_of(st.floats(-(2.0**39), 2.0**39, width=32), st.sampled_from([0, 1, 90, np.pi / 2, 1e-30, 1e-44]))
+    odd_rows = arrays.arrays("f8", rows.shape, elements=odd).map(np.float32)
+    check_spoiled(name, sound, st.one_of(JUNK, odd_rows, odd_rows.map(np.abs), st.just("clamp")), data)
 
 
 @pytest.mark.parametrize("name", CALLS)
