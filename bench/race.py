@@ -29,6 +29,7 @@ class Case:
     torch_threads: int | None = None  # by default every library may use every core
     pause: float = 0  # seconds of sleep before each call, in which threads go idle
     aside: tuple[str, ...] = (FLOOR,)
+    warm_up: float = 0  # seconds of untimed calls
     rounds: int | None = None  # for long calls, of which the usual time allows too few
     tolerance: float | None = 1e-4  # None where the results are not meant to be equal
 
@@ -64,6 +65,9 @@ def race(cases):
         checked = contender != OURS and contender not in case.aside and case.tolerance is not None
         wrong = checked and not agrees(case, np.asarray(translate(first)))
         del first
+        deadline = time.perf_counter() + case.warm_up
+        while time.perf_counter() < deadline:
+            call()
         benchmark.group = f"{case.table}: {case.name}"
         if case.pause:
             benchmark.pedantic(call, setup=functools.partial(time.sleep, case.pause), rounds=100)

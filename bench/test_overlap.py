@@ -1,5 +1,6 @@
 """The overlap functions, and the small helpers around them, against their peers."""
 
+import dataclasses
 from functools import partial
 
 import numpy as np
@@ -36,21 +37,21 @@ def matrices(table, shapes, target, kinds=FOUR_KINDS):
     return [matrix(table, f"{n:,} × {m:,}", partial(two_sets, n, m), kind, target) for n, m in shapes for kind in kinds]
 
 
-LARGE = matrices(HEADLINE, [(1000, 1000), (5000, 5000), (200_000, 8), (50, 8400)], 5)
+# A virtual machine takes many times as long over the first 100 MB that anyone allocates after a pause.
+LARGE = [
+    dataclasses.replace(case, warm_up=0.5 if shape == (5000, 5000) else 0)
+    for shape in [(1000, 1000), (5000, 5000), (200_000, 8), (50, 8400)]
+    for case in matrices(HEADLINE, [shape], 5)
+]
 test_large = race(LARGE)
 
 
 def against_compiler(table, name, rival, cases, **options):
+    def contenders(case):
+        return {OURS: case.contenders[OURS], name: partial(rival, case.name.split()[0])}
+
     return race(
-        Case(
-            table,
-            case.name,
-            case.scene,
-            {OURS: case.contenders[OURS], name: partial(rival, case.name.split()[0])},
-            1.5,
-            **options,
-        )
-        for case in cases
+        dataclasses.replace(case, table=table, contenders=contenders(case), target=1.5, **options) for case in cases
     )
 
 
