@@ -131,7 +131,7 @@ class Results:
         for case, rival, ratio in self.races():
             if case.allowance is None and not rival.startswith(OURS):
                 lines[case.table.replace("`", "")].append(ratio)
-        figure, axes = plt.subplots(figsize=(8, 1 + 0.36 * len(lines)), layout="constrained")
+        figure, axes = plt.subplots(figsize=(10, 0.8 + 0.2 * len(lines)), layout="constrained")
         for height, ratios in enumerate(lines.values()):
             colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios]
             axes.scatter(ratios, [height] * len(ratios), c=colours, alpha=0.65, linewidths=0)
@@ -139,7 +139,7 @@ class Results:
         axes.set_xscale("log")
         axes.set_yticks(range(len(lines)), lines)
         axes.xaxis.set_major_formatter("{x:g}×")
-        axes.set_xlabel("Fastest peer's time / fastiou's. One dot a case; left of the line we lose.")
+        figure.supxlabel("Fastest peer's time / fastiou's. One dot a case; left of the line we lose.", size="medium")
         axes.invert_yaxis()
         axes.grid(alpha=0.25)
         figure.savefig(path, dpi=110)
