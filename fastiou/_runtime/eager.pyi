@@ -1,4 +1,3 @@
-def require_supported_torch() -> None: ...
 def is_recorded() -> bool:
     """Whether `torch.jit.trace`, `make_fx` or `torch.export` is writing down each tensor operation."""
 

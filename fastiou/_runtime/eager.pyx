@@ -13,7 +13,7 @@ cdef object dispatch_mode, has_dispatch_key, PROXY, PRE_DISPATCH
 cdef frozenset NUMPY_DTYPES
 
 
-def require_supported_torch():
+cdef require_supported_torch():
     version = MODULES["torch"].__version__
     if tuple([int(part) for part in version.split(".")[:2]]) < OLDEST_TORCH:
         raise RuntimeError(

@@ -33,7 +33,7 @@ cdef inline bint any_unsound(const real* rows, Py_ssize_t count, bint has_sizes)
 
 
 cdef inline bint any_unsound_column(Columns boxes, Py_ssize_t count) noexcept nogil:
-    """`any_unsound` for corners that are unpacked already, in a third of the time."""
+    """`any_unsound` for corners that are unpacked already, where no lane needs its neighbours."""
     x1, y1, x2, y2 = column_of(boxes, X1), column_of(boxes, Y1), column_of(boxes, X2), column_of(boxes, Y2)
     cdef real limit = upright_limit()
     cdef wide_flag sound = -1

@@ -56,8 +56,12 @@ cdef Source source_of(object boxes) noexcept:
     return source_for(unread.rows, unread.reader, unread.policy, unread.stays_in_format, &unread.is_faulty)
 
 
+cdef inline bint needs_room(const Source* source) noexcept nogil:
+    return source.convert != NULL or not source.is_contiguous
+
+
 cdef inline bint is_ready(const Source* source) noexcept nogil:
-    return source.is_contiguous and source.convert == NULL and source.is_faulty == NULL
+    return not needs_room(source) and source.is_faulty == NULL
 
 
 cdef bint any_fault(const Source* source, const real* rows, const real* converted, Py_ssize_t count) noexcept nogil:
@@ -114,7 +118,7 @@ cdef void unpack_from(const Source* source, Py_ssize_t first, Py_ssize_t count, 
     """`unpack`, through the thread's SPARE numbers."""
     cdef bint checks_columns = is_checked_as_corners(source)
     cdef Py_ssize_t done = 0, size
-    if source.is_contiguous and source.convert == NULL and (checks_columns or source.is_faulty == NULL):
+    if not needs_room(source) and (checks_columns or source.is_faulty == NULL):
         done = count
         unpack(rows_from(Rows(<const real*>source.data, source.width), first), count, padded, with_aspect, into)
     while done < count:
@@ -151,7 +155,7 @@ cdef inline int run_parts(UnitLoop loop, const void* job, Py_ssize_t parts, doub
 def read_boxes(Unread boxes, workers, /):
     cdef Reading job = Reading(source_of(boxes), NULL)
     cdef ndarray result = boxes.rows
-    if job.source.convert != NULL or not job.source.is_contiguous:
+    if needs_room(&job.source):
         result = new_rows(boxes.rows, job.source.result_width)
         job.out = reals(result)
     run_parts(read_parts, &job, steps_of(job.source.count, job.source.part_size),

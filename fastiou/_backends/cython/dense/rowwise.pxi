@@ -29,10 +29,6 @@ cdef void map_bands(const void* untyped_job, Py_ssize_t start, Py_ssize_t stop, 
         row, reference = 0 if row == job.rows.count else row, 0 if reference == job.references.count else reference
 
 
-cdef inline bint needs_room(const Source* source) noexcept:
-    return source.convert != NULL or not source.is_contiguous
-
-
 def map_rows(Loop loop, rows, references, tuple settings, ndarray out, workers, /):
     cdef real numbers[MOST_SETTINGS]
     for place in range(min(len(settings), MOST_SETTINGS)):

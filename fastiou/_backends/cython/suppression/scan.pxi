@@ -55,9 +55,7 @@ cdef Py_ssize_t scan_bands(const Suppression* job, Rows boxes, const int64_t* or
     while first < job.count and total < job.most:
         size = min(BAND, job.count - first)
         band.padded = padded_to(size, LANES)
-        for lane in range(size):
-            copy_row(boxes, order[first + lane], job.scratch, lane)
-        unpack(Rows(job.scratch, boxes.width), size, band.padded, with_aspect, band.boxes)
+        unpack(gathered(boxes, order + first, size, job.scratch), size, band.padded, with_aspect, band.boxes)
         for lane in range(band.padded):
             owners[lane], classes[lane] = UNDECIDED, 0
         for lane in range(size if job.classes != NULL else 0):
