@@ -18,7 +18,7 @@ def gt_index(match):
 
 
 def anchor_scene(gt_count, anchor_count=None, variant=""):
-    size = {None: (800, 1344), 49_104: (512, 512), 8732: (216, 216)}[anchor_count]
+    size = {None: (800, 1344), 49_104: (512, 512), 8732: (216, 216), 774: (64, 64)}[anchor_count]
     boxes, gts = scenes.retinanet_anchors(*size).boxes[:anchor_count], scenes.ground_truth(gt_count, size=size)
     boxes = np.random.default_rng(0).permutation(boxes) if "shuffled" in variant else boxes.copy()
     return boxes if "plain" in variant else fastiou.Anchors(boxes), gts.astype(float) if "float64" in variant else gts
@@ -75,21 +75,27 @@ test_thresholds = race(
         matching(6, 10, variant="plain array"),
         *[matching(6, 1, count) for count in (8732, 49_104)],
         *[matching(gts, 1, variant=v) for gts in (6, 40) for v in ("shuffled", "shuffled plain array", "float64 gts")],
-        Case(
-            TABLE,
-            "with `assign_targets`, 6 gts",
-            partial(anchor_scene, 6),
-            {OURS: our_targets, "torchvision": torchvision_targets},
-            30,
-        ),
-        Case(
-            TABLE,
-            "`sample_anchors`",
-            partial(anchor_scene, 6),
-            {OURS: our_sampler, "torchvision": torchvision_sampler},
-            1,
-            tolerance=None,
-        ),
+        *[
+            Case(
+                TABLE,
+                f"with `assign_targets`, 6 gts{size}",
+                partial(anchor_scene, 6, count),
+                {OURS: our_targets, "torchvision": torchvision_targets},
+                target,
+            )
+            for count, size, target in [(None, "", 30), (774, ", 774 anchors", 1)]
+        ],
+        *[
+            Case(
+                TABLE,
+                f"`sample_anchors`{size}",
+                partial(anchor_scene, 6, count),
+                {OURS: our_sampler, "torchvision": torchvision_sampler},
+                1,
+                tolerance=None,
+            )
+            for count, size in [(None, ""), (774, ", 774 anchors")]
+        ],
     ]
 )
 

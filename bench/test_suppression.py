@@ -166,6 +166,10 @@ FUSION = {
 }
 
 
+def one_head(anchors):
+    return [scenes.yolo_head(anchors=anchors)]
+
+
 def our_postprocess(threshold, head):
     call = partial(
         fastiou.postprocess, head[:4].T, head[4:].T, score_threshold=threshold, iou_threshold=0.7, fmt="cxcywh"
@@ -201,11 +205,12 @@ test_family = race(
         *[
             Case(
                 TABLE,
-                f"`postprocess` 84 × 8,400 at {t}",
-                lambda: [scenes.yolo_head()],
+                f"`postprocess` 84 × {anchors:,} at {t}",
+                partial(one_head, anchors),
                 {OURS: partial(our_postprocess, t), "torchvision": partial(torchvision_postprocess, t)},
-                5,
+                target,
             )
+            for anchors, target in [(525, 1), (8400, 5), (33_600, 1)]
             for t in (0.25, 0.001)
         ],
     ]
