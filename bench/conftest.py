@@ -1,5 +1,4 @@
 import statistics
-import sys
 import timeit
 from pathlib import Path
 
@@ -37,21 +36,6 @@ def quick_time():
         return statistics.median(timeit.repeat(call, number=(loops := 1 + int(0.002 / once)), repeat=7)) / loops
 
     return measure
-
-
-@pytest.fixture
-def torch_threads():
-    """Set torch's thread count for one test, if a contender has loaded torch."""
-    saved = []
-
-    def set_threads(count):
-        if count and "torch" in sys.modules:
-            saved.append(sys.modules["torch"].get_num_threads())
-            sys.modules["torch"].set_num_threads(count)
-
-    yield set_threads
-    for count in saved:
-        sys.modules["torch"].set_num_threads(count)
 
 
 @pytest.hookimpl(trylast=True)

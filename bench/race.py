@@ -26,7 +26,6 @@ class Case:
     contenders: dict[str, Callable]
     target: float | None = None  # the least ratio of the fastest rival's time to ours
     allowance: float | None = None  # for a rival that is our own plain call: the most ratio of ours to its
-    torch_threads: int | None = None  # by default every library may use every core
     pause: float = 0  # seconds of sleep before each call, in which threads go idle
     aside: tuple[str, ...] = (FLOOR,)
     warm_up: float = 0  # seconds of untimed calls
@@ -54,13 +53,12 @@ def race(cases):
     entries = [pytest.param(case, name, id=f"{case.name}-{name}") for case in cases for name in case.contenders]
 
     @pytest.mark.parametrize(("case", "contender"), entries)
-    def test(benchmark, results, torch_threads, case, contender):
+    def test(benchmark, results, case, contender):
         try:
             call, translate = prepare(case, contender)
         except pytest.skip.Exception as reason:
             results.missing.add(reason.msg.partition(":")[0])
             raise
-        torch_threads(case.torch_threads)
         first = call()  # which also compiles
         checked = contender != OURS and contender not in case.aside and case.tolerance is not None
         wrong = checked and not agrees(case, np.asarray(translate(first)))

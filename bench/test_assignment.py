@@ -1,4 +1,4 @@
-"""Anchor matching, targets and the assigners, against peers on one thread."""
+"""Anchor matching, targets and the assigners, against their peers."""
 
 from functools import partial
 

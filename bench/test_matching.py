@@ -1,4 +1,4 @@
-"""One-to-one matching, against peers on one thread."""
+"""One-to-one matching, against its peers."""
 
 from functools import partial
 
